@@ -1,0 +1,3 @@
+from bdk.cli.main import main
+
+main()

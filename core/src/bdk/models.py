@@ -1,0 +1,112 @@
+"""What the runtime asks of a model provider."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from attrs import field, frozen
+
+from bdk.errors import BdkError
+from bdk.sessions import Image
+from bdk.tools import Tool
+from bdk.usage import Usage
+
+
+@frozen
+class ToolCall:
+    call_id: str
+    tool_name: str
+    args: Any
+    """The parsed JSON object, or the model's text if that was not one."""
+
+
+@frozen(eq=False)
+class _Message:
+    encoded: dict[str, Any] = field(factory=dict, init=False, repr=False)
+    """A provider's cache of this message in its own format, since each step sends the whole history again."""
+
+
+@frozen(eq=False)
+class UserMessage(_Message):
+    text: str
+    images: Sequence[Image] = ()
+
+
+@frozen(eq=False)
+class AssistantMessage(_Message):
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    reasoning: str = ""
+    native: dict[str, Any] | None = None
+    """JSON that its provider needs back unchanged, such as signed thinking, under a key that names the format."""
+
+
+@frozen(eq=False)
+class ToolResult(_Message):
+    call_id: str
+    tool_name: str
+    text: str
+    is_error: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolResult
+
+
+@frozen(kw_only=True)
+class ModelRequest:
+    """Each call in `messages` is followed directly by its result. Two user messages may be neighbours."""
+
+    instructions: str
+    messages: Sequence[Message]
+    tools: Sequence[Tool] = ()
+    may_call_tools: bool = True
+    """When false the model must answer in text; `tools` then only explains the history."""
+    options: Mapping[str, Any] = field(factory=dict)
+
+
+@frozen
+class ModelReply:
+    message: AssistantMessage
+    usage: Usage | None = None
+    """`None` if the provider reported none."""
+    cost_usd: float | None = None
+    """`None` if the price is unknown."""
+
+
+class Deltas(Protocol):
+    """Takes the reply as it is written."""
+
+    def text(self, delta: str, /) -> None: ...
+
+    def reasoning(self, delta: str, /) -> None: ...
+
+
+class Model(Protocol):
+    async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
+        """Make one attempt at one step. The runtime does the retrying, guided by `ModelError`."""
+
+    async def aclose(self) -> None: ...
+
+
+class ModelError(BdkError):
+    """A step got no whole reply. `partial` holds what it was billed for all the same."""
+
+    default_code = "model_error"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        partial: ModelReply | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.partial = partial
+
+
+class ContextOverflowError(ModelError):
+    """The history is longer than the model can take."""
+
+    default_code = "context_overflow"

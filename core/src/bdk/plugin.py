@@ -1,0 +1,116 @@
+"""What a pack's entry module imports: the hook marker and the declarations that hooks return.
+
+Every `load` is an import string, `"module:name"`, resolved only when the thing is used.
+"""
+
+from typing import Literal, NamedTuple
+
+import pluggy
+
+hookimpl = pluggy.HookimplMarker("bdk")
+
+Scope = Literal["agent", "server"]
+
+
+class CommandSpec(NamedTuple):
+    """`load` is a `bdk.cli.command.Command` subclass. `name` has up to three words."""
+
+    name: str
+    summary: str
+    load: str
+
+
+class OptionsSpec(NamedTuple):
+    """`load` is a list of cleo options to add to `command`."""
+
+    name: str
+    command: str
+    load: str
+
+
+class TargetSpec(NamedTuple):
+    """`load` takes the command's option values and returns an async context manager of a `bdk.target.Target`.
+
+    `options` is a list of cleo options. The target is chosen when the option named `flag` is given.
+    """
+
+    name: str
+    load: str
+    options: str
+    flag: str | None = None
+
+
+class ChannelSpec(NamedTuple):
+    """`load` is the channel class that authors instantiate in `bot/channels/`."""
+
+    name: str
+    load: str
+
+
+class RouterSpec(NamedTuple):
+    """`load` takes a `bdk.serving.Mount`, or a `Server` for that scope, and returns an `APIRouter` or `None`.
+
+    A `public` router skips the server's authentication. With `part`, only agents that have such parts get it.
+    """
+
+    name: str
+    load: str
+    scope: Scope = "agent"
+    public: bool = False
+    part: str | None = None
+
+
+class ModelSpec(NamedTuple):
+    """`name` is the prefix. `load` takes the whole `prefix/model` name and returns a `bdk.models.Model`.
+
+    `default` is the model to use when an agent names none and the variable `key` is set. With no `key`, it is the
+    last resort of local commands.
+    """
+
+    name: str
+    load: str
+    key: str | None = None
+    default: str | None = None
+
+
+class ServiceSpec(NamedTuple):
+    """`load` takes a `bdk.serving.Mount`, or a `Server` for that scope, and returns a `Service` or `None`.
+
+    A `leased` service runs only in the one server that holds the agent's state. `part` is as for routers.
+    """
+
+    name: str
+    load: str
+    scope: Scope = "agent"
+    leased: bool = False
+    part: str | None = None
+
+
+class CheckSpec(NamedTuple):
+    """`load` takes a `bdk.project.Project` and yields `Diagnostic`s."""
+
+    name: str
+    load: str
+
+
+class SlotSpec(NamedTuple):
+    """`name` is a folder under `bot/`. If it exists, `load` is called with its path and a `ProjectBuilder`."""
+
+    name: str
+    load: str
+
+
+class BackendSpec(NamedTuple):
+    """`name` is a URL scheme. `load` takes the URL and returns an async context manager of the back end."""
+
+    name: str
+    role: Literal["store", "dispatcher"]
+    load: str
+
+
+class TemplateSpec(NamedTuple):
+    """`load` is the template that `bdk init --template NAME` writes."""
+
+    name: str
+    summary: str
+    load: str

@@ -1,0 +1,107 @@
+"""Finds the installed packs and gathers what they declare."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TypeVar
+
+import pluggy
+
+from bdk import hookspecs, plugin
+from bdk.errors import ConflictError, UnsupportedError, describe
+
+Spec = TypeVar("Spec")
+
+HOOKS: dict[type, str] = {
+    plugin.CommandSpec: "bdk_commands",
+    plugin.OptionsSpec: "bdk_options",
+    plugin.TargetSpec: "bdk_targets",
+    plugin.ChannelSpec: "bdk_channels",
+    plugin.RouterSpec: "bdk_routers",
+    plugin.ModelSpec: "bdk_models",
+    plugin.ServiceSpec: "bdk_services",
+    plugin.CheckSpec: "bdk_checks",
+    plugin.SlotSpec: "bdk_slots",
+    plugin.BackendSpec: "bdk_backends",
+    plugin.TemplateSpec: "bdk_templates",
+}
+
+
+class Pack(NamedTuple):
+    entry: EntryPoint
+    declarations: tuple[Any, ...] = ()
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+
+class Declared(Mapping[str, Spec]):
+    """One hook's declarations by name. A name that two packs claim fails when it is used, and only then."""
+
+    def __init__(self, claims: Mapping[str, list[tuple[str, Spec]]]) -> None:
+        self.claims = claims
+
+    def __getitem__(self, name: str) -> Spec:
+        (_, spec), *rivals = claims = self.claims[name]
+        if rivals:
+            packs = " and ".join(pack for pack, _ in claims)
+            raise ConflictError(f"'{name}' is claimed by the packs {packs}. Uninstall one.", code="name_clash")
+        return spec
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.claims
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.claims)
+
+    def __len__(self) -> int:
+        return len(self.claims)
+
+
+class Registry:
+    def __init__(self, packs: list[Pack]) -> None:
+        self.packs = packs
+
+    def declared(self, kind: type[Spec]) -> Declared[Spec]:
+        claims: dict[str, list[tuple[str, Spec]]] = {}
+        for pack in self.packs:
+            for spec in pack.declarations:
+                if type(spec) is kind:
+                    claims.setdefault(spec.name, []).append((pack.name, spec))  # type: ignore[attr-defined]
+        return Declared(claims)
+
+
+@cache
+def installed() -> Registry:
+    """The packs in this environment."""
+    return Registry([_read(entry) for entry in sorted(entry_points(group="bdk"), key=lambda entry: entry.name)])
+
+
+def load(import_string: str) -> Any:
+    """Import what a declaration points at."""
+    try:
+        return resolve_name(import_string)
+    except (ImportError, AttributeError) as error:
+        message = f"Cannot load {import_string} ({describe(error)}). Reinstall its pack."
+        raise UnsupportedError(message, code="broken_pack") from error
+
+
+def _read(entry: EntryPoint) -> Pack:
+    # A manager for each pack, so that a failing one takes no other's results with it.
+    manager = pluggy.PluginManager("bdk")
+    manager.add_hookspecs(hookspecs)
+    try:
+        manager.register(entry.load(), entry.name)
+        manager.check_pending()
+        declarations = []
+        for kind, hook in HOOKS.items():
+            for spec in (spec for result in getattr(manager.hook, hook)() for spec in result):
+                if type(spec) is not kind:
+                    raise TypeError(f"{hook} must return {kind.__name__}s, not {type(spec).__name__}")
+                declarations.append(spec)
+    except (Exception, SystemExit) as error:
+        return Pack(entry, error=describe(error))
+    return Pack(entry, tuple(declarations))

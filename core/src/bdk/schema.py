@@ -1,0 +1,92 @@
+"""JSON Schemas of Python types, and checking values against those types."""
+
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from bdk.errors import InvalidError
+from bdk.wire import camel
+
+Schema = dict[str, Any]
+
+
+def schema_of(kind: Any) -> Schema:
+    """The schema of an author's type. References are written out, since many models cannot follow them."""
+    return _self_contained(*_components(kind))
+
+
+def wire_schema_of(kind: Any) -> Schema:
+    """The schema of what `bdk.wire` makes of `kind`."""
+    root, definitions = _components(kind)
+    for definition in definitions.values():
+        if "properties" in definition:
+            definition["properties"] = {camel(name): value for name, value in definition["properties"].items()}
+            definition["required"] = [camel(name) for name in definition["required"]]
+    return _self_contained(root, definitions)
+
+
+def parse(data: object, kind: Any) -> Any:
+    """JSON data as an author's type. As models often quote numbers, `"3"` passes for an `int`."""
+    try:
+        return msgspec.convert(data, kind, strict=False, dec_hook=_parse_other)
+    except msgspec.ValidationError as error:
+        raise InvalidError(str(error)) from None
+
+
+def plain(value: object) -> Any:
+    """An author's value as JSON data. What has no JSON form becomes its `str`."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_dump_other))
+
+
+def _components(kind: Any) -> tuple[Schema, dict[str, Schema]]:
+    nested: dict[str, Schema] = {}
+
+    def describe_other(other: type) -> Schema:
+        if issubclass(other, PurePath):
+            return {"type": "string"}
+        if not hasattr(other, "model_json_schema"):
+            raise TypeError(f"{other.__name__} has no JSON form")
+        schema: Schema = other.model_json_schema()
+        nested.update(schema.pop("$defs", {}))
+        return schema
+
+    (root,), definitions = msgspec.json.schema_components([kind], schema_hook=describe_other)
+    return root, nested | definitions
+
+
+def _self_contained(root: Schema, definitions: dict[str, Schema]) -> Schema:
+    recursive: list[str] = []
+
+    def expand(node: Any, within: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [expand(item, within) for item in node]
+        if not isinstance(node, dict):
+            return node
+        rest = {key: expand(value, within) for key, value in node.items() if not _is_label(key, value)}
+        if not isinstance(node.get("$ref"), str):
+            return rest
+        name = node["$ref"].rpartition("/")[2]
+        if name in within:
+            if name not in recursive:
+                recursive.append(name)
+            return rest
+        del rest["$ref"]
+        return expand(definitions[name], (*within, name)) | rest
+
+    schema: Schema = expand(root, ())
+    for name in recursive:
+        schema.setdefault("$defs", {})[name] = expand(definitions[name], (name,))
+    return schema
+
+
+def _is_label(key: str, value: object) -> bool:
+    return key == "title" and isinstance(value, str)
+
+
+def _parse_other(kind: type, value: Any) -> Any:
+    return kind.model_validate(value) if hasattr(kind, "model_validate") else kind(value)
+
+
+def _dump_other(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)

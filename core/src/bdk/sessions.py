@@ -1,0 +1,108 @@
+"""Sessions as callers see them, and the requests that start and continue them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from attrs import Factory, frozen
+
+from bdk.usage import Cost, Usage
+
+Mode = Literal["chat", "task"]
+Admission = Literal["preempt", "coalesce", "steer"]
+"""What a message does to a busy session: interrupt the turn, wait for the next, or join it between steps."""
+Status = Literal["queued", "running", "parked", "waiting", "completed", "failed"]
+"""A `parked` turn waits for an approval. `completed` and `failed` are the ends of task sessions."""
+
+MAX_MESSAGE_CHARS = 4_000_000
+MAX_ATTACHED_BYTES = 32 * 2**20
+MAX_WORKSPACE_FILES = 10_000
+
+
+@frozen
+class Caller:
+    principal: str
+    is_operator: bool = False
+    """An operator may see and steer every session; anyone else, only their own."""
+
+
+OPERATOR = Caller("operator", is_operator=True)
+
+
+@frozen
+class Image:
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: str
+    """Base64."""
+
+
+@frozen(kw_only=True)
+class Send:
+    """A message. Without `session_id` it starts a session, which `title`, `dry_run`, `as_of` and `purpose` set up."""
+
+    message: str
+    session_id: str | None = None
+    continuation_token: str | None = None
+    admission: Admission = "preempt"
+    idempotency_key: str | None = None
+    images: list[Image] = Factory(list)
+    workspace_files: dict[str, str] = Factory(dict)
+    title: str | None = None
+    dry_run: bool = False
+    as_of: datetime | None = None
+    purpose: Literal["eval"] | None = None
+
+
+@frozen(kw_only=True)
+class Receipt:
+    """The message is stored. Its events begin at `index`."""
+
+    session_id: str
+    continuation_token: str
+    turn_id: str | None = None
+    index: int = 0
+    playground_url: str | None = None
+    trace_url: str | None = None
+
+
+@frozen(kw_only=True)
+class Approval:
+    call_id: str
+    tool_name: str
+    args: Any
+
+
+@frozen(kw_only=True)
+class Session:
+    session_id: str
+    principal: str
+    channel: str = "http"
+    conversation: str | None = None
+    """The channel's key for the thread or pull request."""
+    attributes: dict[str, Any] = Factory(dict)
+    """What the channel keeps with the session, such as where to reply."""
+    shared: bool = False
+    """Whether several people take part."""
+    mode: Mode = "chat"
+    title: str | None = None
+    dry_run: bool = False
+    as_of: datetime | None = None
+    purpose: Literal["eval"] | None = None
+    subagent: str | None = None
+    """For a subagent's session, its path of ids, such as `research/web`."""
+    root_id: str | None = None
+    """For a subagent's session, the top session, whose workspace it shares."""
+    continuation_token: str = ""
+    status: Status = "waiting"
+    running: bool = False
+    approvals: list[Approval] = Factory(list)
+    turn_count: int = 0
+    usage: Usage = Usage()
+    cost: Cost = Cost()
+    created_at: str = ""
+    updated_at: str = ""
+
+
+@frozen
+class SessionPage:
+    sessions: list[Session]
+    next_cursor: str | None = None

@@ -1,0 +1,113 @@
+"""The one protocol for talking to an agent, wherever it runs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Any
+
+from attrs import frozen
+
+from bdk.events import Event
+from bdk.info import ProjectInfo, SkillContent, ToolInfo
+from bdk.sessions import Receipt, Send, Session, SessionPage
+
+
+@frozen(kw_only=True)
+class ToolOutcome:
+    """`ok` says that the call was made; `is_error`, that the tool failed."""
+
+    ok: bool = True
+    tool_name: str
+    call_id: str
+    is_error: bool
+    result: Any
+    duration_ms: int
+
+
+@frozen(kw_only=True)
+class Artifact:
+    id: str
+    kind: str
+    title: str
+    session_id: str | None
+    media_type: str
+    size: int
+    data: Any = None
+    created_at: str
+    updated_at: str
+
+
+class Target(ABC):
+    """An agent, as one caller may use it. Failures are `BdkError`s."""
+
+    @abstractmethod
+    async def send(self, request: Send) -> Receipt:
+        """Returns once the message is stored. The turn runs whether or not anyone listens."""
+
+    @abstractmethod
+    def batches(
+        self, session_id: str, start_index: int = 0, *, until_idle: bool = False
+    ) -> AsyncGenerator[list[Event], None]:
+        """Replay events from `start_index`, then follow. A turn parked for an approval counts as idle."""
+
+    async def stream(
+        self, session_id: str, start_index: int = 0, *, until_idle: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        """`batches`, an event at a time."""
+        async with aclosing(self.batches(session_id, start_index, until_idle=until_idle)) as batches:
+            async for batch in batches:
+                for event in batch:
+                    yield event
+
+    @abstractmethod
+    async def events(self, session_id: str) -> list[Event]:
+        """The log so far."""
+
+    @abstractmethod
+    async def stop(self, session_id: str, *, drop_waiting: bool = False) -> bool:
+        """Cancel the turn, and with `drop_waiting` the one behind it. Returns whether there was one."""
+
+    @abstractmethod
+    async def answer(self, session_id: str, call_id: str, *, approved: bool, reason: str | None = None) -> None:
+        """Settle an approval."""
+
+    @abstractmethod
+    async def session(self, session_id: str) -> Session: ...
+
+    @abstractmethod
+    async def sessions(self, *, limit: int = 100, cursor: str | None = None, search: str | None = None) -> SessionPage:
+        """Most recently updated first, without subagents' sessions. `search` is part of a title or an id."""
+
+    @abstractmethod
+    async def delete(self, session_id: str) -> None:
+        """Stop the session, and remove it with its workspace and all that is kept for it."""
+
+    @abstractmethod
+    async def prune(self, before: datetime) -> int:
+        """Delete the sessions that have had no turn running or parked since `before`. Returns how many."""
+
+    @abstractmethod
+    async def call_tool(
+        self, name: str, arguments: Any, *, session_id: str | None = None, approved: bool = False
+    ) -> ToolOutcome:
+        """Run a tool without the model. One that needs approval runs only if the operator passes `approved`."""
+
+    @abstractmethod
+    async def info(self) -> ProjectInfo: ...
+
+    @abstractmethod
+    async def tools(self) -> list[ToolInfo]:
+        """Unlike `info`, this includes the tools of live connections."""
+
+    @abstractmethod
+    async def skill(self, name: str) -> SkillContent: ...
+
+    @abstractmethod
+    async def artifacts(
+        self, *, session_id: str | None = None, kind: str | None = None, limit: int = 100
+    ) -> list[Artifact]: ...
+
+    @abstractmethod
+    async def artifact_content(self, artifact_id: str) -> tuple[str, bytes]:
+        """The media type and the bytes."""

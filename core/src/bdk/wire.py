@@ -1,0 +1,65 @@
+"""attrs values to and from the camelCase JSON of the HTTP API and the commands."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+
+from bdk.errors import InvalidError
+
+T = TypeVar("T")
+
+_converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, set: sorted, frozenset: sorted})
+
+
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def to_json(value: object) -> Any:
+    """Plain dicts and lists, ready to encode."""
+    return _converter.unstructure(value)
+
+
+def from_json(data: object, kind: type[T]) -> T:
+    """Check `data` against `kind`. Unknown keys are ignored; nothing is coerced to text or truth."""
+    try:
+        return _converter.structure(data, kind)
+    except (cattrs.BaseValidationError, TypeError, ValueError) as error:
+        raise InvalidError("; ".join(cattrs.transform_error(error, format_exception=_explain)[:5])) from None
+
+
+def _explain(error: BaseException, kind: type | None) -> str:
+    return "required field missing" if isinstance(error, KeyError) else str(error)
+
+
+def _renames(kind: type) -> dict[str, Any]:
+    return {field.name: override(rename=camel(field.name)) for field in attrs.fields(kind)}
+
+
+def _require(value: object, *kinds: type) -> Any:
+    if type(value) not in kinds:
+        raise TypeError(f"expected {kinds[0].__name__}, got {type(value).__name__}")
+    return value
+
+
+def _structure_object(kind: type) -> Callable[[Any, Any], Any]:
+    structure = make_dict_structure_fn(kind, _converter, **_renames(kind))
+    return lambda value, _: structure(_require(value, dict), kind)
+
+
+_converter.register_unstructure_hook_factory(
+    attrs.has, lambda kind: make_dict_unstructure_fn(kind, _converter, **_renames(kind))
+)
+_converter.register_structure_hook_factory(attrs.has, _structure_object)
+for _scalar in (str, bool, int):
+    _converter.register_structure_hook(_scalar, _require)
+_converter.register_structure_hook(float, lambda value, _: float(_require(value, float, int)))
+_converter.register_unstructure_hook(datetime, datetime.isoformat)
+_converter.register_structure_hook(datetime, lambda value, _: datetime.fromisoformat(_require(value, str)))
+_converter.register_unstructure_hook(Path, str)

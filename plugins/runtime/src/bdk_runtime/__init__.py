@@ -1,0 +1,1 @@
+"""Loads a project, runs its turns, and keeps their log."""

@@ -1,0 +1,40 @@
+from bdk.plugin import BackendSpec, ChannelSpec, ServiceSpec, SlotSpec, TargetSpec, hookimpl
+
+
+@hookimpl
+def bdk_targets() -> list[TargetSpec]:
+    return [TargetSpec("ephemeral", "bdk_runtime.ephemeral:open_target", "bdk_runtime.ephemeral_options:OPTIONS")]
+
+
+@hookimpl
+def bdk_slots() -> list[SlotSpec]:
+    return [
+        SlotSpec("tools", "bdk_runtime.loading.slots:load_tools"),
+        SlotSpec("hooks", "bdk_runtime.loading.slots:load_hooks"),
+        SlotSpec("subagents", "bdk_runtime.loading.slots:load_subagents"),
+        SlotSpec("extensions", "bdk_runtime.loading.extensions:load_extensions"),
+        SlotSpec("skills", "bdk_runtime.skills:load_skills"),
+        SlotSpec("sandbox", "bdk_runtime.workspace.slot:load_sandbox"),
+        SlotSpec("channels", "bdk_runtime.channels.slot:load_channels"),
+        SlotSpec("schedules", "bdk_runtime.timers.slots:load_schedules"),
+        SlotSpec("reminders", "bdk_runtime.timers.slots:load_reminders"),
+    ]
+
+
+@hookimpl
+def bdk_channels() -> list[ChannelSpec]:
+    return [ChannelSpec("custom", "bdk.channels:CustomChannel")]
+
+
+@hookimpl
+def bdk_services() -> list[ServiceSpec]:
+    return [
+        ServiceSpec("recovery", "bdk_runtime.recovery:service", leased=True),
+        ServiceSpec("channels", "bdk_runtime.channels.service:service", leased=True, part="channels"),
+        ServiceSpec("timers", "bdk_runtime.timers.service:service", leased=True),
+    ]
+
+
+@hookimpl
+def bdk_backends() -> list[BackendSpec]:
+    return [BackendSpec("sqlite", "store", "bdk_runtime.sqlite.store:open_store")]
