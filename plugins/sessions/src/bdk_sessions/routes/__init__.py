@@ -1,0 +1,1 @@
+"""The HTTP form of `bdk.target.Target`. Only a server imports this."""

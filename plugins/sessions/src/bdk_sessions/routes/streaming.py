@@ -1,0 +1,53 @@
+"""The response that follows a session's log."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from bdk.errors import BdkError
+from bdk.events import Event, encode_lines
+from bdk_sessions.routes.table import NDJSON
+
+KEEP_ALIVE_SECONDS = 15.0
+# A space becomes part of the next line, where every JSON parser skips it. A blank line would trip simple clients.
+_KEEP_ALIVE = b" "
+_HEADERS = [(b"content-type", NDJSON.encode()), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
+
+
+class EventStream(Response):
+    """Writes each batch at once, and takes the next only when the client has room for it."""
+
+    def __init__(self, batches: AsyncGenerator[list[Event], None]) -> None:
+        self._batches = batches
+        self.status_code = 200
+        self.background = None
+        self.raw_headers = list(_HEADERS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        # It is too late to report a deleted session or a closing server. The client learns of it on reconnecting.
+        with suppress(TimeoutError, BdkError):
+            async with aclosing(self._batches), asyncio.timeout(None) as deadline:
+                watcher = asyncio.create_task(_watch(receive, send, deadline))
+                try:
+                    async for batch in self._batches:
+                        await send({"type": "http.response.body", "body": encode_lines(batch), "more_body": True})
+                finally:
+                    watcher.cancel()
+        await send({"type": "http.response.body", "body": b""})
+
+
+async def _watch(receive: Receive, send: Send, deadline: asyncio.Timeout) -> None:
+    """Keep the connection alive through proxies, and expire `deadline` when the client goes."""
+    with suppress(OSError):
+        while True:
+            try:
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    if (await receive())["type"] == "http.disconnect":
+                        break
+            except TimeoutError:
+                await send({"type": "http.response.body", "body": _KEEP_ALIVE, "more_body": True})
+    deadline.reschedule(0)
