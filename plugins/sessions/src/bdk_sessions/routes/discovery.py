@@ -17,7 +17,11 @@ table = RouteTable("discovery")
 router = table.router
 
 # A model may have written the artifact, so a browser must never run it with the server's origin.
-_INERT = {"content-disposition": "attachment", "content-security-policy": "sandbox", "x-content-type-options": "nosniff"}
+_INERT = {
+    "content-disposition": "attachment",
+    "content-security-policy": "sandbox",
+    "x-content-type-options": "nosniff",
+}
 
 
 @frozen

@@ -197,7 +197,9 @@ async def _send(call: Call, session_id: str | None) -> Response:
     await check_send(call.target, request)
     receipt = await call.target.send(request)
     url = _playground(call, receipt.session_id)
-    return json_response({"ok": True, **to_json(receipt), "playgroundUrl": url, "traceUrl": url and f"{url}&view=trace"})
+    return json_response(
+        {"ok": True, **to_json(receipt), "playgroundUrl": url, "traceUrl": url and f"{url}&view=trace"}
+    )
 
 
 def _playground(call: Call, session_id: str) -> str | None:
