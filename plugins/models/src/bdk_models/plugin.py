@@ -1,0 +1,15 @@
+from bdk.plugin import ModelSpec, hookimpl
+
+_OPEN = "bdk_models.model:open_model"
+
+
+@hookimpl
+def bdk_models() -> list[ModelSpec]:
+    return [
+        ModelSpec("openai", _OPEN, "OPENAI_API_KEY", "openai/gpt-5"),
+        ModelSpec("ollama", _OPEN),
+        ModelSpec("openrouter", _OPEN, "OPENROUTER_API_KEY", "openrouter/openai/gpt-5"),
+        ModelSpec("xai", _OPEN, "XAI_API_KEY", "xai/grok-4"),
+        ModelSpec("groq", _OPEN, "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
+        ModelSpec("gemini", _OPEN, "GEMINI_API_KEY", "gemini/gemini-flash-latest"),
+    ]

@@ -1,0 +1,76 @@
+"""Turns a provider's error, in a response or in a stream, into a `ModelError`."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import msgspec
+
+from bdk.models import ContextOverflowError, ModelError
+
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|input is too long"
+    r"|maximum (context|prompt) length|exceeds? (the )?(available |maximum )?context (size|window|length|limit)"
+    r"|input token count.{0,40} exceeds|reduce the length of the messages",
+    re.IGNORECASE,
+)
+# Errors inside a stream have no status. These would fail again; any other may not.
+_PERMANENT = re.compile(r"invalid|authentication|permission|not_found|billing|policy|insufficient_quota")
+
+
+def response_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
+    """`headers` must ignore case. What is retried follows OpenAI's and Anthropic's own clients."""
+    try:
+        labels, message = _explain(msgspec.json.decode(body))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        labels, message = "", body.decode(errors="replace").strip()
+    retryable = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in labels
+    retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), retryable)
+    text = f"HTTP {status}: {message}" if message else f"HTTP {status}."
+    if status != 429 and _OVERFLOW.search(f"{labels} {message}"):
+        return ContextOverflowError(text)
+    return ModelError(text, retryable=retryable, retry_after=_retry_after(headers))
+
+
+def stream_error(error: Any) -> ModelError:
+    labels, message = _explain(error)
+    text = f"The reply failed midway: {message or labels}"
+    if _OVERFLOW.search(f"{labels} {message}"):
+        return ContextOverflowError(text)
+    refused = re.search(r"\b4(?!08|09|29)\d\d\b", labels) or _PERMANENT.search(labels)
+    # Groq's word for a malformed call, which another sample may get right.
+    return ModelError(text, retryable=not refused or "tool_use_failed" in labels)
+
+
+def _explain(error: Any) -> tuple[str, str]:
+    """An error's type and code, and its message."""
+    if isinstance(error, list) and error:  # Gemini
+        error = error[0]
+    if isinstance(error, dict) and error.get("error"):
+        error = error["error"] if isinstance(error["error"], dict) or "message" not in error else error
+    if not isinstance(error, dict):
+        return "", str(error)
+    labels = " ".join(str(error[field]) for field in ("type", "code") if error.get(field))
+    message = str(error.get("message") or error.get("detail") or msgspec.json.encode(error).decode())
+    metadata = error.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter keeps the cause here
+        message = f"{message}: {metadata['raw']}"
+    return labels, message
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        try:
+            seconds = float(headers.get(name, "")) * unit
+        except ValueError:
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    try:
+        date = parsedate_tz(headers.get("retry-after", ""))
+        return max(0.0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):
+        return None
