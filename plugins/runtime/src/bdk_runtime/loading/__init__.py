@@ -1,0 +1,1 @@
+"""Finds agent folders and turns them into `Project`s."""

@@ -1,0 +1,98 @@
+"""The `ProjectBuilder` that slots work with."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from attrs import Factory, define
+
+from bdk.errors import InvalidError
+from bdk.info import Diagnostic, PartInfo
+from bdk.project import Part, Project
+from bdk.tools import Tool
+from bdk_runtime.loading import files
+from bdk_runtime.loading.explain import explain
+from bdk_runtime.loading.namespace import Namespace
+
+_importing = threading.RLock()
+
+
+@define(eq=False)
+class Builder:
+    project: Project
+    namespace: Namespace
+    depth: int = 0
+    """How many agents lie above this one."""
+    tool_places: dict[str, str] = Factory(dict)
+
+    def modules(self, folder: Path) -> Iterator[tuple[Path, ModuleType]]:
+        for file in files.entries(folder):
+            if file.suffix == ".py" and (module := self.import_file(file)):
+                yield file, module
+
+    def import_file(self, file: Path) -> ModuleType | None:
+        # What a file prints must not end up in a command's data. The lock keeps the redirections nested.
+        with self.reporting(file), _importing, redirect_stdout(sys.stderr):
+            return self.namespace.import_file(file)
+        return None
+
+    @contextmanager
+    def reporting(self, file: Path, doing: str | None = None) -> Iterator[None]:
+        """Turn an exception in the block into an error, in `file` unless its traceback says better.
+
+        `doing` names work that is a pack's rather than the author's.
+        """
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            message, remedy, file, line = explain(error, self.namespace.root, file)
+            if doing and line is None:
+                message, remedy = f"{doing} failed: {message}", ""
+            self.error(self.namespace.as_written(message), remedy, file, line)
+
+    def read_text(self, file: Path) -> str | None:
+        try:
+            return files.read_text(file)
+        except files.SourceError as error:
+            self.error(error.problem, error.remedy, file, error.line)
+        except InvalidError as error:
+            self.error(error.message, "", file)
+        return None
+
+    def add_tool(self, tool: Tool, file: Path, line: int | None = None) -> None:
+        if tool.name in self.project.tools:
+            first = self.tool_places.get(tool.name, "another place")
+            self.error(f"The tool {tool.name} is already defined in {first}.", "Rename one of them.", file, line)
+            return
+        self.project.tools[tool.name] = tool
+        self.tool_places[tool.name] = self.relative(file) + (f":{line}" if line else "")
+
+    def add_part(self, kind: str, name: str, value: object, file: Path, description: str = "", **details: Any) -> None:
+        named = self.project.parts.setdefault(kind, {})
+        if name in named:
+            self.error(f"'{name}' is already among the {kind}, from {named[name].info.file}.", "Rename one.", file)
+            return
+        info = PartInfo(name=name, description=description, file=self.relative(file), details=details)
+        named[name] = Part(info, value)
+
+    def error(self, message: str, remedy: str, file: Path, line: int | None = None) -> None:
+        self._report("error", message, remedy, file, line)
+
+    def warn(self, message: str, remedy: str, file: Path, line: int | None = None) -> None:
+        self._report("warning", message, remedy, file, line)
+
+    def relative(self, file: Path) -> str:
+        root = self.project.root
+        return (file.relative_to(root) if file.is_relative_to(root) else file).as_posix()
+
+    def _report(
+        self, severity: Literal["error", "warning"], message: str, remedy: str, file: Path, line: int | None
+    ) -> None:
+        diagnostic = Diagnostic(severity, message, remedy, self.relative(file), line)
+        # A broken shared module fails once for each file that imports it.
+        if diagnostic not in self.project.diagnostics:
+            self.project.diagnostics.append(diagnostic)

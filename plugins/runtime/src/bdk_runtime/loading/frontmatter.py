@@ -1,0 +1,78 @@
+"""Markdown with optional YAML front matter, as in skills and schedules."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from bdk.project import ProjectBuilder
+from bdk_runtime.loading.files import SourceError
+
+MAX_FRONT_MATTER_CHARS = 16_384
+
+_OPENING = re.compile(r"\s*^---[ \t]*$", re.MULTILINE)
+_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+# People write `description: Use when: ...` and `cron: */5 * * * *`, which mean one thing but are not YAML.
+_UNQUOTED = re.compile(r"^([\w-]+):[ \t]+((?=[*@`%]|.*: )[^\s\"'\[{|>#].*)$", re.MULTILINE)
+
+
+@frozen
+class Document:
+    fields: dict[str, Any]
+    """The front matter, with its keys in lower case."""
+    body: str
+    text: str
+    """The whole file."""
+
+    def line_of(self, key: str) -> int | None:
+        """The line that sets a field, for diagnostics."""
+        match = re.search(rf"^{re.escape(key)}[ \t]*:", self.text, re.MULTILINE | re.IGNORECASE)
+        return self.text.count("\n", 0, match.start()) + 1 if match else None
+
+
+def read_document(file: Path, builder: ProjectBuilder) -> Document | None:
+    """The parsed file, or `None` after reporting what is wrong with it."""
+    text = builder.read_text(file)
+    try:
+        return None if text is None else parse(text)
+    except SourceError as error:
+        builder.error(error.problem, error.remedy, file, error.line)
+        return None
+
+
+def parse(text: str) -> Document:
+    """Raises `SourceError` if the front matter is malformed."""
+    opening = _OPENING.match(text)
+    if opening is None:
+        return Document({}, text.strip(), text)
+    line = text.count("\n", 0, opening.end()) + 1
+    closing = _CLOSING.search(text, opening.end())
+    if closing is None:
+        raise SourceError("The front matter never ends.", "Close it with a line of three dashes.", line)
+    source = text[opening.end() : closing.start()]
+    if len(source) > MAX_FRONT_MATTER_CHARS:
+        raise SourceError(f"The front matter is over {MAX_FRONT_MATTER_CHARS} characters.", "Shorten it.", line)
+    return Document(_fields(source, line), text[closing.end() :].strip(), text)
+
+
+def _fields(source: str, line: int) -> dict[str, Any]:
+    import yaml
+
+    try:
+        try:
+            fields = yaml.safe_load(source)
+        except yaml.YAMLError:
+            fields = yaml.safe_load(_UNQUOTED.sub(_quote, source))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = f"The front matter is not valid YAML: {getattr(error, 'problem', None) or error}."
+        raise SourceError(problem, "Fix it, or quote the value.", line + (mark.line if mark else 0)) from None
+    if not isinstance(fields, dict | None):
+        raise SourceError("The front matter has no fields.", "Write each as `name: value`.", line + 1)
+    return {str(key).lower(): value for key, value in (fields or {}).items()}
+
+
+def _quote(match: re.Match[str]) -> str:
+    value = match[2].rstrip().replace("'", "''")
+    return f"{match[1]}: '{value}'"

@@ -1,0 +1,113 @@
+"""Loads a project: its settings, its instructions, and each folder through the slot that claims it."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from bdk import registry
+from bdk.bundled import install_hint
+from bdk.errors import InvalidError
+from bdk.plugin import CheckSpec, SlotSpec
+from bdk.project import Project
+from bdk_runtime.loading.builder import Builder
+from bdk_runtime.loading.discovery import AGENT_FOLDERS, agent_folder
+from bdk_runtime.loading.explain import suggest
+from bdk_runtime.loading.files import entries, is_readme
+from bdk_runtime.loading.instructions import FORMS, read_instructions
+from bdk_runtime.loading.namespace import Namespace
+from bdk_runtime.loading.settings import load_settings
+
+_ROOT_ONLY_SLOTS = ("channels", "schedules", "reminders", "hooks", "sandbox")
+
+_namespaces: WeakKeyDictionary[Project, Namespace] = WeakKeyDictionary()
+
+
+def load_project(root: Path) -> Project:
+    """Load the code that is on disk now. An author's mistakes become diagnostics, never exceptions."""
+    root = root.resolve()
+    folder = agent_folder(root) or root / AGENT_FOLDERS[0]
+    project = Project(name=root.name, root=root, folder=folder)
+    builder = builder_for(project)
+    _read_name(root / "pyproject.toml", builder)
+    if not folder.is_dir():
+        builder.error("The project has no bot/ folder.", "Create one with `bdk init`.", folder)
+        return project
+    for unused in (root / name for name in AGENT_FOLDERS if name != folder.name):
+        if any((unused / form).exists() for form in FORMS):
+            builder.warn(f"This folder is not loaded, as {folder.name}/ is.", "Keep one of the two.", unused)
+    load_agent(builder)
+    return project
+
+
+def builder_for(project: Project) -> Builder:
+    """For a pack that loads more of a project's files: `import_file` shares the modules that its tools use."""
+    if project not in _namespaces:
+        aliases = {project.folder.name: project.folder}
+        if (project.root / "evals").is_dir():
+            aliases["evals"] = project.root / "evals"
+        _namespaces[project] = Namespace(project.root, aliases, owner=project)
+    return Builder(project, _namespaces[project])
+
+
+def require_valid(project: Project) -> None:
+    if project.errors:
+        errors = "\n".join(f"  {error}" for error in project.errors)
+        raise InvalidError(f"The agent {project.name} cannot be loaded:\n{errors}", code="invalid_project")
+
+
+def run_checks(project: Project) -> None:
+    """Add the findings of every installed pack's `bdk_checks` to the project's diagnostics."""
+    checks = registry.installed().declared(CheckSpec)
+    for name in checks:
+        with builder_for(project).reporting(project.folder, doing=f"The check '{name}'"):
+            project.diagnostics.extend(registry.load(checks[name].load)(project))
+
+
+def load_agent(builder: Builder) -> None:
+    """Fill the builder's project from its folder."""
+    project, folder = builder.project, builder.project.folder
+    with builder.reporting(folder):
+        if (folder / "agent.py").exists():
+            load_settings(folder / "agent.py", builder)
+        project.instructions = read_instructions(folder, builder, required=True)
+        slots = registry.installed().declared(SlotSpec)
+        allowed = [name for name in slots if not (builder.depth and name in _ROOT_ONLY_SLOTS)]
+        load_slots(folder, builder, allowed, beside=["agent.py"])
+    if project.parts.get("skills"):
+        from bdk_runtime.skills import offer_skills
+
+        offer_skills(builder)
+
+
+def load_slots(folder: Path, builder: Builder, allowed: Collection[str], beside: Iterable[str]) -> None:
+    """Load the `allowed` slots, and report what else is in `folder` apart from the files named in `beside`."""
+    slots = registry.installed().declared(SlotSpec)
+    present = {entry.name: entry for entry in entries(folder)}
+    for name in allowed:
+        if name in present and present[name].is_dir():
+            with builder.reporting(present[name], doing=f"Loading {name}/"):
+                registry.load(slots[name].load)(present.pop(name), builder)
+    expected = [*FORMS, "lib", *beside]
+    for name, entry in present.items():
+        if name in expected or name.lower() in FORMS or is_readme(entry):
+            continue
+        if name in slots and entry.is_dir():
+            builder.warn(f"{name}/ is not loaded here.", "Move it to the main agent's folder.", entry)
+        elif hint := install_hint("folder", name):
+            builder.error(f"No installed pack loads {name}/.", hint, entry)
+        else:
+            guess = suggest(name, [*(f"{slot}/" for slot in allowed), *expected])
+            builder.warn(f"{name} is not loaded.", guess or "Move it to lib/, or start its name with _.", entry)
+
+
+def _read_name(file: Path, builder: Builder) -> None:
+    if not file.is_file() or (text := builder.read_text(file)) is None:
+        return
+    import tomllib
+
+    try:
+        match tomllib.loads(text):
+            case {"project": {"name": str(name)}} if name:
+                builder.project.name = name
+    except tomllib.TOMLDecodeError as error:
+        builder.error(f"The file is not valid TOML: {error}.", "Fix the syntax.", file)
