@@ -1,0 +1,1 @@
+"""Each session's own folder, and the built-in tools that work in it."""
