@@ -28,7 +28,7 @@ _PROVIDERS: dict[Offer, dict[str, str]] = {
         "local": "local",
         "acp": "acp",
     },
-    "target": {"runtime": "ephemeral", "client": "url", "hosting": "prod"},
+    "target": {"runtime": "ephemeral", "client": "url", "hosting": "prod", "acp": "bridge"},
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distribution, entry_points
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
@@ -78,6 +78,11 @@ class Registry:
 def installed() -> Registry:
     """The packs in this environment."""
     return Registry([_read(entry) for entry in sorted(entry_points(group="bdk"), key=lambda entry: entry.name)])
+
+
+def version() -> str:
+    """The version of bdk's core."""
+    return distribution("bdk-core").version
 
 
 def load(import_string: str) -> Any:

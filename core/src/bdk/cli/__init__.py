@@ -1,0 +1,1 @@
+"""The command shell. Pack authors start at `bdk.cli.command`."""

@@ -1,0 +1,36 @@
+"""What a command would change, for `--dry-run`."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from bdk.text import table
+
+Verdict = Literal["would-apply", "no-op", "would-fail"]
+
+
+@frozen
+class Effect:
+    """One change, such as `Effect("Write bot/agent.py", "no-op", "It exists.")`."""
+
+    description: str
+    verdict: Verdict = "would-apply"
+    reason: str | None = None
+
+
+@frozen
+class Preview:
+    verdict: Verdict
+    effects: list[Effect]
+
+    @classmethod
+    def of(cls, effects: list[Effect]) -> "Preview":
+        verdicts = {effect.verdict for effect in effects}
+        by_weight: tuple[Verdict, ...] = ("would-fail", "would-apply")
+        return cls(next((verdict for verdict in by_weight if verdict in verdicts), "no-op"), effects)
+
+    def __str__(self) -> str:
+        rows = [
+            (each.verdict, each.description + (f" ({each.reason})" if each.reason else "")) for each in self.effects
+        ]
+        return table(rows) or "Nothing would change."

@@ -1,0 +1,80 @@
+"""The `bdk` command. Help and the version import no command, and neither cleo nor asyncio."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+from bdk.cli.console import Console, OutputClosedError
+
+
+def main() -> NoReturn:
+    gc.disable()  # Imports make little garbage, and looking for it is a good part of starting.
+    console = Console(sys.stdout.buffer)
+    try:
+        status = _run(sys.argv[1:], console)
+    except KeyboardInterrupt:
+        status = 130
+    except OutputClosedError:
+        # Python would try to flush it again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), console.stdout.fileno())
+        status = 141
+    gc.freeze()
+    sys.exit(status)
+
+
+def _run(tokens: list[str], console: Console) -> int:
+    try:
+        return _route(tokens, console)
+    except Exception as error:
+        from bdk.cli.invocation import report
+
+        console.jsonl = _mentions(tokens, "--log-format", "jsonl")
+        if _mentions(tokens, "--output", "yaml"):
+            return report(error, console, "yaml")
+        return report(error, console, "json" if _mentions(tokens, "--output", "json") else None)
+
+
+def _route(tokens: list[str], console: Console) -> int:
+    from bdk import registry
+    from bdk.cli import overview, routing
+
+    if tokens in (["-V"], ["--version"], ["version"]):
+        console.line(registry.version())
+        return 0
+    name, rest = routing.route(_spelled_out(tokens))
+    failed = [pack for pack in registry.installed().packs if pack.error and name != "plugins"]
+    warnings = [f"The pack {pack.name} failed to load ({pack.error}). See bdk plugins." for pack in failed]
+    if name in (commands := routing.commands()):
+        from bdk.cli.invocation import Invocation
+
+        return Invocation(commands[name], rest, console).run(warnings)
+    for warning in warnings:
+        console.warn(warning)
+    if rest and rest[0] == "--describe":
+        from bdk.cli.invocation import Invocation
+        from bdk.plugin import CommandSpec
+
+        spec = CommandSpec("--describe", "List the commands.", "bdk.cli.commands.catalogue:ShowCatalogue")
+        return Invocation(spec, [*rest[1:], "--", name], console).run([])
+    if rest and rest[0] not in ("help", "--help", "-h"):
+        raise routing.unknown_command(name, rest[0])
+    if rest[1:] and name and rest[0] == "help":
+        return _route([*name.split(), *rest[1:], "--help"], console)
+    console.line(overview.group_help(name) if name else overview.overview())
+    return 0 if rest or name else 1
+
+
+def _spelled_out(tokens: list[str]) -> list[str]:
+    if tokens[:1] in (["-V"], ["--version"]):
+        return ["version", *tokens[1:]]
+    if tokens[:1] == ["help"] and not any(token.startswith("-") for token in tokens):
+        return [*tokens[1:], "--help"] if tokens[1:] != ["help"] else ["help", "--help"]
+    return tokens
+
+
+def _mentions(tokens: Sequence[str], option: str, value: str) -> bool:
+    """For failures so early that no command has said what its options are."""
+    return f"{option}={value}" in tokens or (option, value) in pairwise(tokens)

@@ -1,0 +1,39 @@
+"""Help for the whole shell and for a group of commands, from the table of names alone."""
+
+from bdk.cli.routing import commands, next_words, summaries
+from bdk.text import table
+
+
+def overview() -> str:
+    claims = commands().claims
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for word in next_words(""):
+        names = [name for name in claims if name.split()[0] == word]
+        pack, spec = claims[word if word in claims else names[0]][0]
+        summary = spec.summary if word in claims else ""
+        if below := next_words(word):
+            summary = f"{summary} Subcommands: {', '.join(below)}.".strip()
+        sections.setdefault(pack, []).append((word, summary))
+    width = max((len(word) for rows in sections.values() for word, _ in rows), default=0)
+    blocks = [
+        f"{pack}:\n" + table([(word.ljust(width), summary) for word, summary in rows], "  ")
+        for pack, rows in sorted(sections.items())
+    ]
+    return "\n\n".join(
+        [
+            "bdk builds, runs and deploys agents.",
+            "Usage: bdk <command> [options]",
+            *blocks,
+            "Run bdk help <command> for its options, or bdk --describe for the catalogue.",
+        ]
+    )
+
+
+def subcommands(group: str) -> str:
+    rows = [(name, summary) for name, summary in summaries().items() if name.startswith(f"{group} ")]
+    return "Commands:\n" + table(rows, "  ") if rows else ""
+
+
+def group_help(group: str) -> str:
+    ending = f"Run bdk {group} <command> --help for its options."
+    return f"Usage: bdk {group} <command> [options]\n\n{subcommands(group)}\n\n{ending}"

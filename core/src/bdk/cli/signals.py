@@ -1,0 +1,68 @@
+"""Runs a command's coroutine so that Ctrl-C and SIGTERM let it clean up."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from types import FrameType
+from typing import Any, TypeVar
+
+from bdk.errors import InterruptError
+
+T = TypeVar("T")
+
+_STUCK_SECONDS = 0.5
+
+
+class Signals:
+    """The first signal cancels the work, and the next ends the process. `wait` takes one signal before those."""
+
+    def __init__(self) -> None:
+        self._waiter: asyncio.Event | None = None
+        self._cancelled_by: int | None = None
+
+    async def wait(self) -> None:
+        self._waiter = waiter = self._waiter or asyncio.Event()
+        try:
+            await waiter.wait()
+        finally:
+            self._waiter = None
+
+    def run(self, work: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop]) -> T:
+        try:
+            with asyncio.Runner(loop_factory=new_loop) as runner:
+                self._loop = runner.get_loop()
+                self._task = self._loop.create_task(work)
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    signal.signal(number, self._receive)
+                return self._loop.run_until_complete(self._task)
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            error = InterruptError("Interrupted.")
+            error.exit_code = 128 + (self._cancelled_by or signal.SIGINT)
+            raise error from None
+        finally:
+            _set_alarm(0)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def _receive(self, number: int, _: FrameType | None) -> None:
+        if self._cancelled_by or self._loop.is_closed():
+            os._exit(128 + number)
+        if waiter := self._waiter:
+            self._waiter = None
+            self._loop.call_soon_threadsafe(waiter.set)
+            return
+        self._cancelled_by = number
+        # Blocking code keeps the loop from ever seeing the cancellation, so it gets a KeyboardInterrupt.
+        _set_alarm(_STUCK_SECONDS)
+        self._loop.call_soon_threadsafe(self._cancel)
+
+    def _cancel(self) -> None:
+        _set_alarm(0)
+        self._task.cancel()
+
+
+def _set_alarm(seconds: float) -> None:
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
