@@ -1,6 +1,6 @@
 """What a server hands to the routers and services of packs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from attrs import Factory, frozen
@@ -24,6 +24,24 @@ class Health:
     details: dict[str, Any] = Factory(dict)
 
 
+@frozen
+class LogPage:
+    entries: list[dict[str, Any]]
+    """`{seq, at, level, logger, message}` and the record's own fields, oldest first, with secrets removed."""
+    next: int
+    """The `after` that gives only newer entries."""
+    ok: bool = True
+
+
+@frozen(kw_only=True)
+class ListedAgent:
+    slug: str
+    prefix: str
+    name: str
+    description: str = ""
+    model: str | None = None
+
+
 class Service(Protocol):
     async def start(self) -> None: ...
 
@@ -42,7 +60,26 @@ class Server(Protocol):
         """Where this machine reaches the server."""
 
     @property
-    def mounts(self) -> Sequence["Mount"]: ...
+    def token(self) -> str:
+        """An operator's bearer token, made for this run, with which packs call `url`. Never show or store it."""
+
+    @property
+    def agents(self) -> Sequence[ListedAgent]:
+        """Every agent that is served, including those in worker processes."""
+
+    @property
+    def mounts(self) -> Sequence["Mount"]:
+        """The agents in this process."""
+
+    @property
+    def routers(self) -> Collection[str]:
+        """The names of the mounted routers of server scope. Ask while handling a request, when all are built."""
+
+    def caller(self, scope: Mapping[str, Any]) -> Caller:
+        """As `Mount.caller`."""
+
+    def is_loopback(self, scope: Mapping[str, Any]) -> bool:
+        """As `Mount.is_loopback`."""
 
 
 class Mount(Protocol):
@@ -64,6 +101,20 @@ class Mount(Protocol):
     @property
     def services(self) -> Mapping[str, Service]:
         """This agent's services by name, for a router that works with one."""
+
+    @property
+    def routers(self) -> Collection[str]:
+        """The names of this agent's mounted routers. Ask while handling a request, when all are built."""
+
+    @property
+    def leased(self) -> bool:
+        """Whether this server holds the agent's state, and so runs the leased services."""
+
+    def logs(self, after: int = 0) -> LogPage:
+        """The agent's recent log entries. They are for the operator alone."""
+
+    def is_loopback(self, scope: Mapping[str, Any]) -> bool:
+        """Whether the request truly began on this machine: not through a proxy, and not from another site's page."""
 
     def caller(self, scope: Mapping[str, Any]) -> Caller:
         """Who made the request with this ASGI scope. Raises `UnauthenticatedError` or `ForbiddenError`."""
