@@ -1,0 +1,105 @@
+"""Keeps the inference engine in a child process.
+
+There its logs cannot reach our output, a download or a load can be abandoned at any moment, and running out of memory
+ends one turn and not the agent. `bdk_local.worker` describes the lines that the two exchange.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from itertools import count
+from typing import IO, Any
+
+from bdk.models import ModelError
+from bdk.text import shorten
+from bdk_local.progress import Progress
+
+MAX_LINE_BYTES = 2**24
+
+
+class Engine:
+    """Does one job at a time. The process starts with the first job, and again after it has died."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._worker: _Worker | None = None
+        self._busy = asyncio.Lock()
+        self._ids = count(1)
+        self._progress = Progress()
+
+    async def ask(self, job: dict[str, Any] | None) -> AsyncGenerator[dict[str, Any]]:
+        """The chunks of the answer to `job`. Closing the generator stops the work."""
+        async with self._busy:
+            worker = self._worker = self._worker or await _Worker.start(self._source)
+            job_id = next(self._ids)
+            worker.send(id=job_id, job=job)
+            try:
+                while chunk := await worker.receive():
+                    if "status" in chunk:
+                        self._progress.show(chunk["status"], chunk["percent"])
+                    elif "fatal" in chunk:
+                        break
+                    elif chunk["id"] == job_id:
+                        yield chunk
+                        if chunk.get("last"):
+                            return
+            finally:
+                worker.send(id=None, job=None)
+                self._progress.clear()
+            cause = chunk["fatal"] if chunk else await worker.cause_of_death()
+            await self.aclose()
+            raise ModelError(cause)
+
+    async def aclose(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            await worker.end()
+
+
+class _Worker:
+    def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._process, self._input, self._output, self._log = process, process.stdin, process.stdout, log
+
+    @classmethod
+    async def start(cls, source: str) -> "_Worker":
+        log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `end`
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "bdk_local.worker", source),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=log,
+            env={**os.environ, "RUST_LOG": "error", "NO_COLOR": "1"},
+            limit=MAX_LINE_BYTES,
+            start_new_session=True,  # Ctrl-C stops a turn, and must not cost the loaded model.
+        )
+        return cls(process, log)
+
+    def send(self, **message: object) -> None:
+        if not self._input.is_closing():
+            self._input.write(json.dumps(message).encode() + b"\n")
+
+    async def receive(self) -> dict[str, Any]:
+        """Empty once the process has ended."""
+        line = await self._output.readline()
+        return json.loads(line) if line.endswith(b"\n") else {}
+
+    async def cause_of_death(self) -> str:
+        status = await self._process.wait()
+        if status == -9:
+            return "The embedded model was killed, most likely for lack of memory. Free some, or use a smaller model."
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
+        last_words = shorten(self._log.read().decode(errors="replace"), 300)
+        return f"The embedded model's engine ended with status {status}. {last_words}".strip()
+
+    async def end(self) -> None:
+        with suppress(ProcessLookupError):
+            self._process.kill()
+        self._input.close()
+        await self._process.wait()
+        self._log.close()
