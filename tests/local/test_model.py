@@ -15,7 +15,7 @@ from tests.local.tiny import CONTEXT, END, write_tiny_model
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-ADD = Tool("add", "Add two numbers.", {"type": "object"}, run=None)
+ADD = Tool(name="add", description="Add two numbers.", parameters={"type": "object"}, run=None)
 
 
 class Heard(list):

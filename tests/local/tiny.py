@@ -16,7 +16,9 @@ SPEECHES = {
     "": ["<greet>", "Hello", " there", "!!", END],
 }
 TEMPLATE = (
-    "{% for message in messages %}{{ message.content }}" + END + "{% endfor %}{% if false %}"
+    "{% for message in messages %}{{ message.content }}"
+    + END
+    + "{% endfor %}{% if false %}"
     + "".join(f"{{% elif '{cue}' in messages[-1].content %}}{pieces[0]}" for cue, pieces in SPEECHES.items() if cue)
     + "{% else %}<greet>{% endif %}"
 )

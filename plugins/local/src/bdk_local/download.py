@@ -70,7 +70,8 @@ def _from_hub(name: str, report: Report) -> Path:
 
 def _download(name: str, report: Report) -> Path:
     files = [hub.hf_hub_download(name, file, dry_run=True) for file in _wanted_files(name)]
-    total = sum(file.file_size for file in files if file.will_download)
+    sizes = {file.filename: (file.file_size or 0) if file.will_download else 0 for file in files}
+    total = sum(sizes.values())
     report(f"Downloading {name} ({_size(total)}) to {hub.constants.HF_HUB_CACHE}. This happens once.", None)
     done = 0
 
@@ -85,9 +86,9 @@ def _download(name: str, report: Report) -> Path:
             percent = int(100 * (done + self.n) / max(total, 1))
             report(f"  {percent}% of {_size(total)}", percent)
 
-    for file in files:
-        path = hub.hf_hub_download(name, file.filename, tqdm_class=Meter)
-        done += file.file_size if file.will_download else 0
+    for file, size in sizes.items():
+        path = hub.hf_hub_download(name, file, tqdm_class=Meter)
+        done += size
     return Path(path).parent
 
 

@@ -19,6 +19,7 @@ from bdk.text import shorten
 from bdk_local.progress import Progress
 
 MAX_LINE_BYTES = 2**24
+GRACE_SECONDS = 2
 
 
 class Engine:
@@ -98,8 +99,11 @@ class _Worker:
         return f"The embedded model's engine ended with status {status}. {last_words}".strip()
 
     async def end(self) -> None:
+        with suppress(ProcessLookupError, TimeoutError):
+            self._process.terminate()
+            await asyncio.wait_for(self._process.wait(), GRACE_SECONDS)
         with suppress(ProcessLookupError):
             self._process.kill()
         self._input.close()
-        await self._process.wait()
         self._log.close()
+        await self._process.wait()

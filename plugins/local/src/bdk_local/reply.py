@@ -9,7 +9,7 @@ from bdk.models import ToolCall
 
 # How a call starts, without white space: as asked for, or as some models were trained to write it.
 _OPENERS = ('{"name":', '[{"name":', "<tool_call>")
-# After prose, a code block is an example and no call.
+# After prose, a code block holds an example and no call.
 _FIRST_OPENERS = (*_OPENERS, '```{"name":', '```json{"name":')
 
 _WRAPPING = re.compile(r"(?:[\s,\[\]]|</?tool_call>|```(?:json)?)*")
@@ -24,7 +24,8 @@ class ReplyReader:
         self._expect_calls = expect_calls
         self._shown: list[str] = []
         self._held = ""
-        self._inside_prose_line = False
+        self._line = ""
+        self._in_code_block = False
 
     def feed(self, delta: str) -> None:
         self._held += delta
@@ -40,14 +41,17 @@ class ReplyReader:
         return "".join(self._shown), calls
 
     def _may_be_call(self) -> bool:
-        if self._inside_prose_line or not self._expect_calls:
+        if self._line or self._in_code_block or not self._expect_calls:
             return False
         start = "".join(self._held.split())
         openers = _OPENERS if self._shown else _FIRST_OPENERS
         return any(start.startswith(opener) or opener.startswith(start) for opener in openers)
 
     def _release(self, text: str) -> None:
-        self._inside_prose_line = not text.endswith("\n")
+        self._line += text
+        if text.endswith("\n"):
+            self._in_code_block ^= self._line.count("```") == 1
+            self._line = ""
         self._shown.append(text)
         self._show(text)
 

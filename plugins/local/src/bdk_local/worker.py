@@ -8,6 +8,7 @@ Out: `{status, percent}` while it loads, `{fatal}` if it cannot, and `{id, ...}`
 import json
 import os
 import re
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -26,10 +27,10 @@ class LoadedModel:
     def __init__(self, folder: Path) -> None:
         import mistralrs
 
-        self._request = mistralrs.ChatCompletionRequest
+        self._request: Any = mistralrs.ChatCompletionRequest
         # Eight bits a weight take a quarter of the memory of the engine's default on a CPU.
         quantise = None if "quantization_config" in _read(folder / "config.json") else "Q8_0"
-        which: Any = mistralrs.Which.Plain(str(folder))  # type: ignore[operator]
+        which: Any = mistralrs.Which.Plain(str(folder))
         self._runner: Any = mistralrs.Runner(which, in_situ_quant=quantise, token_source="none")
 
         advised = _read(folder / "generation_config.json")
@@ -71,13 +72,14 @@ class Parent:
 
     def _listen(self) -> None:
         try:
-            for line in sys.stdin.buffer:
+            # Not sys.stdin, whose lock this thread would hold against the interpreter's shutdown.
+            for line in os.fdopen(os.dup(0), "rb"):
                 message = json.loads(line)
                 self.wanted = message["id"]
                 if message["id"]:
                     self.jobs.put(message)
         finally:
-            os._exit(0)
+            os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _read(path: Path) -> Any:
@@ -87,7 +89,10 @@ def _read(path: Path) -> Any:
 def load(source: str, parent: Parent) -> LoadedModel:
     from bdk_local.download import model_folder
 
+    # Unwinding lets the hub's client delete a half-fetched file, which it would never use again.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     folder = model_folder(source, lambda status, percent: parent.tell(status=status, percent=percent))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     parent.tell(status=f"Loading {source}...", percent=None)
     return LoadedModel(folder)
 
