@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
+from bdk.errors import UnsupportedError
 from bdk.events import Event
 from bdk.info import ProjectInfo, SkillContent, ToolInfo
 from bdk.sessions import Receipt, Send, Session, SessionPage
@@ -38,12 +39,24 @@ class Artifact:
     updated_at: str
 
 
+@frozen
+class LogPage:
+    """Each entry has `seq`, `at`, `level`, `logger` and `message`. `next` is the `after` that gives what follows."""
+
+    entries: list[dict[str, Any]]
+    next: int
+
+
 class Target(ABC):
     """An agent, as one caller may use it. Failures are `BdkError`s."""
 
     @abstractmethod
     async def send(self, request: Send) -> Receipt:
         """Returns once the message is stored. The turn runs whether or not anyone listens."""
+
+    def is_managed_start(self, request: Send) -> bool:
+        """Whether `bdk run` should return once this message is accepted, rather than wait for its turn."""
+        return False
 
     @abstractmethod
     def batches(
@@ -111,3 +124,7 @@ class Target(ABC):
     @abstractmethod
     async def artifact_content(self, artifact_id: str) -> tuple[str, bytes]:
         """The media type and the bytes."""
+
+    async def logs(self, after: int = 0) -> LogPage:
+        """The server's recent log entries, past the cursor `after`."""
+        raise UnsupportedError("Only a running server keeps logs. Name one with --url.")

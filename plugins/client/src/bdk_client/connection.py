@@ -1,0 +1,143 @@
+"""Requests to one base URL, repeated while that is safe and the server may come back."""
+
+import asyncio
+import logging
+import random
+import ssl
+import time
+from collections.abc import Mapping
+from ipaddress import ip_address
+from typing import Any
+
+import httpx
+import msgspec
+
+from bdk.errors import BdkError, InvalidError, OverloadedError, UnavailableError, describe
+from bdk_client.failures import UnknownOutcomeError, UnreachableError, refusal, shown
+
+READ_TIMEOUT = 60.0
+"""Four of the server's keep-alive intervals."""
+_CONNECT_TIMEOUT = 10.0
+# Streams hold a connection each, so there is no cap. Idle ones are dropped well before a server would drop them.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2)
+
+logger = logging.getLogger("bdk.client")
+
+
+class Backoff:
+    """The pauses within one outage."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._deadline: float | None = None
+        self._pause = 0.05
+
+    async def wait(self, error: BdkError) -> None:
+        """Pause before the next attempt, or raise `error` once patience has run out."""
+        if self._deadline is None:
+            self._deadline = time.monotonic() + self._patience
+        if time.monotonic() >= self._deadline:
+            raise error
+        if self._pause == 0.4:
+            logger.warning("%s Trying again for up to %.0f s.", error.message, self._patience)
+        await asyncio.sleep(self._pause * random.uniform(0.5, 1))
+        self._pause = min(self._pause * 2, 2)
+
+
+class Connection:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], patience: float, transport: httpx.AsyncBaseTransport | None
+    ) -> None:
+        base = _parse(url)
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise InvalidError(f"The {name} header may hold only printable ASCII characters.")
+        self.url = shown(base)
+        self.patience = patience
+        self._has_answered = False
+        # A proxy cannot reach this machine's loopback, and must not see its token.
+        is_direct = _is_loopback(base.host)
+        # Loading the root certificates takes longer than a whole local request. An empty context trusts nobody.
+        needs_tls = base.scheme == "https"
+        self._http = httpx.AsyncClient(
+            base_url=base,
+            headers=dict(headers),
+            verify=True if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            transport=transport or (httpx.AsyncHTTPTransport(limits=_LIMITS) if is_direct and needs_tls else None),
+            trust_env=not is_direct,
+            limits=_LIMITS,
+        )
+
+    async def open(
+        self,
+        method: str,
+        path: str,
+        *,
+        json: object = None,
+        params: Mapping[str, Any] = {},
+        headers: Mapping[str, str] = {},
+        repeatable: bool,
+        timeout: float | None = READ_TIMEOUT,
+        stream: bool = False,
+    ) -> httpx.Response:
+        """A successful response. With `stream`, its body is unread and the caller closes it."""
+        try:
+            request = self._http.build_request(
+                method,
+                path,
+                content=None if json is None else msgspec.json.encode(json),
+                params={name: value for name, value in params.items() if value is not None},
+                headers=headers if json is None else {"content-type": "application/json", **headers},
+                timeout=httpx.Timeout(timeout, connect=_CONNECT_TIMEOUT),
+            )
+        except (UnicodeEncodeError, httpx.InvalidURL) as error:
+            raise InvalidError(f"The request cannot be sent: {error}") from None
+        backoff = Backoff(self.patience)
+        while True:
+            try:
+                return await self._attempt(request, stream)
+            except UnreachableError as error:
+                if not self._has_answered:  # More likely a wrong address than a restart.
+                    raise
+                await backoff.wait(error)
+            except (UnknownOutcomeError, UnavailableError) as error:
+                if not repeatable or isinstance(error, OverloadedError):
+                    raise
+                await backoff.wait(error)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def _attempt(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        try:
+            response = await self._http.send(request, stream=stream)
+            self._has_answered = True
+            if response.is_success:
+                return response
+            await response.aread()
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise UnreachableError(f"Cannot reach {self.url} ({str(error) or 'timed out'}).") from None
+        except httpx.RequestError as error:
+            self._has_answered = True
+            message = f"The connection to {self.url} broke before the answer came ({describe(error)})."
+            if request.method == "GET":
+                raise UnavailableError(message) from None
+            raise UnknownOutcomeError(f"{message} The request may have taken effect.") from None
+        raise refusal(response)
+
+
+def _parse(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16 and not parsed.query:
+            return parsed
+    except (httpx.InvalidURL, UnicodeError):
+        pass
+    raise InvalidError("An agent's URL looks like http://HOST:PORT/SLUG, or the same with https, and has no query.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

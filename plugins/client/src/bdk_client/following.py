@@ -1,0 +1,61 @@
+"""Reads a session's stream, and picks it up again where it broke off."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+
+import httpx
+import msgspec
+
+from bdk.errors import UnavailableError
+from bdk.events import Event, decode_lines
+from bdk.sessions import Session
+from bdk_client.connection import Backoff, Connection
+from bdk_client.failures import not_an_agent
+
+_OVER = {"completed", "failed"}
+_IDLE = _OVER | {"waiting", "parked"}
+
+
+async def follow(
+    connection: Connection, path: str, index: int, *, until_idle: bool, session: Callable[[], Awaitable[Session]]
+) -> AsyncGenerator[list[Event], None]:
+    final_states = _IDLE if until_idle else _OVER
+    final_events = {f"session.{state}" for state in final_states}
+    backoff = Backoff(connection.patience)
+    was_final = False
+    while True:
+        params = {"startIndex": index, "until": "idle" if until_idle else None}
+        response = await connection.open("GET", path, params=params, repeatable=True, stream=True)
+        last_type = None
+        try:
+            async with aclosing(response), aclosing(_read(response)) as batches:
+                async for batch in batches:
+                    backoff = Backoff(connection.patience)
+                    if batch:
+                        index, last_type = batch[-1].index + 1, batch[-1].type
+                        yield batch
+        except httpx.RequestError:
+            pass
+        else:
+            # A server that shuts down also ends its streams in good order, so the end alone proves nothing.
+            if last_type in final_events or was_final:
+                return
+            if was_final := (await session()).status in final_states:
+                continue
+        await backoff.wait(UnavailableError(f"The stream from {connection.url} keeps breaking off."))
+
+
+async def _read(response: httpx.Response) -> AsyncGenerator[list[Event], None]:
+    """The whole lines of each chunk; none for a keep-alive."""
+    pending = bytearray()
+    async for chunk in response.aiter_bytes():
+        lines, newline, rest = chunk.rpartition(b"\n")
+        try:
+            events = decode_lines(bytes(pending + lines)) if newline else []
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise not_an_agent(response.url) from None
+        if newline:
+            pending.clear()
+        pending += rest
+        if events or chunk.isspace():
+            yield events
