@@ -55,17 +55,13 @@ class Connection:
         self.url = shown(base)
         self.patience = patience
         self._has_answered = False
-        # A proxy cannot reach this machine's loopback, and must not see its token.
-        is_direct = _is_loopback(base.host)
         # Loading the root certificates takes longer than a whole local request. An empty context trusts nobody.
-        needs_tls = base.scheme == "https"
+        verify = base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if transport is None and _is_loopback(base.host):
+            # With a transport of its own, httpx ignores HTTP_PROXY. A proxy must not see a local server's token.
+            transport = httpx.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
         self._http = httpx.AsyncClient(
-            base_url=base,
-            headers=dict(headers),
-            verify=True if needs_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            transport=transport or (httpx.AsyncHTTPTransport(limits=_LIMITS) if is_direct and needs_tls else None),
-            trust_env=not is_direct,
-            limits=_LIMITS,
+            base_url=base, headers=dict(headers), verify=verify, transport=transport, limits=_LIMITS
         )
 
     async def open(

@@ -8,12 +8,13 @@ from fastapi import Request
 from bdk.errors import InvalidError
 from bdk.schema import Schema
 from bdk.wire import from_json
+from bdk_sessions.listing import MAX_PAGE
 
 T = TypeVar("T")
 
 MAX_NESTING = 64
 INDEX: Schema = {"type": "integer", "minimum": 0, "maximum": 2**53 - 1, "default": 0}
-LIMIT: Schema = {"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}
+LIMIT: Schema = {"type": "integer", "minimum": 1, "maximum": MAX_PAGE, "default": 100}
 
 _TOO_DEEP = f"The JSON is nested more than {MAX_NESTING} levels deep."
 

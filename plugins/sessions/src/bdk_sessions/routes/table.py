@@ -13,6 +13,7 @@ from bdk.schema import Schema, wire_schema_of
 from bdk.serving import Mount
 from bdk.target import Target
 from bdk.wire import to_json
+from bdk_sessions.refusals import Refusal
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
@@ -29,13 +30,6 @@ class Call:
 
     def path(self, name: str) -> str:
         return str(self.request.path_params[name])
-
-
-@frozen
-class Failure:
-    ok: bool
-    error: str
-    message: str
 
 
 Handler = Callable[[Call], Awaitable[object]]
@@ -113,4 +107,4 @@ def _content(schemas: Mapping[str, Schema]) -> dict[str, Any]:
     return {media_type: {"schema": schema} for media_type, schema in schemas.items()}
 
 
-_REFUSAL = {"description": "The request was refused.", "content": _content({JSON: wire_schema_of(Failure)})}
+_REFUSAL = {"description": "The request was refused.", "content": _content({JSON: wire_schema_of(Refusal)})}

@@ -1,0 +1,1 @@
+"""Each command is written once, against `bdk.target.Target`."""

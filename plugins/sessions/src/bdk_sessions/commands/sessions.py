@@ -1,0 +1,127 @@
+"""List and remove sessions."""
+
+import re
+from contextlib import aclosing
+from datetime import UTC, datetime, timedelta
+
+from attrs import frozen
+from cleo.helpers import argument
+
+from bdk.cli.command import Effect
+from bdk.cli.options import LISTING, YES, value_option
+from bdk.clock import timestamp
+from bdk.errors import NotFoundError, UsageError
+from bdk.sessions import Session
+from bdk.text import shorten, table
+from bdk_sessions.commands.base import StoredSessionCommand
+from bdk_sessions.listing import MAX_PAGE, each_session
+from bdk_sessions.summaries import counted
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+@frozen
+class SessionList:
+    sessions: list[Session]
+
+
+@frozen(kw_only=True)
+class Deleted:
+    ok: bool = True
+    deleted: int
+
+    def __str__(self) -> str:
+        return f"Deleted {counted(self.deleted, 'session')}."
+
+
+class ListSessions(StoredSessionCommand[SessionList]):
+    """Most recently updated first. The JSON includes continuation tokens."""
+
+    options = [value_option("search", "Only sessions with this in their title or id."), *LISTING]
+
+    async def perform(self) -> SessionList:
+        limit, found = self.limit, []
+        async with self.target() as target:
+            listing = each_session(target, page_size=limit + 1 if limit else MAX_PAGE, search=self.option("search"))
+            async with aclosing(listing):
+                async for session in listing:
+                    found.append(session)
+                    if limit and len(found) > limit:
+                        break
+        return SessionList(self.listed(found))
+
+    def render(self, result: SessionList) -> str:
+        rows = [
+            (s.session_id, s.channel, s.mode, s.turn_count, s.status, s.updated_at, shorten(s.title or "", 40))
+            for s in result.sessions
+        ]
+        header = ("SESSION", "CHANNEL", "MODE", "TURNS", "STATUS", "UPDATED", "TITLE")
+        return table([header, *rows]) if rows else "No sessions."
+
+
+class DeleteSessions(StoredSessionCommand[Deleted]):
+    """Stops each session, and removes its events, workspace and artifacts. If one is unknown, none is deleted."""
+
+    arguments = [argument("sessionId", "The sessions to delete.", multiple=True)]
+
+    async def perform(self) -> Deleted:
+        session_ids = dict.fromkeys(self.argument("sessionId"))
+        async with self.target() as target:
+            for session_id in session_ids:
+                await target.session(session_id)
+            for session_id in session_ids:
+                await target.delete(session_id)
+        return Deleted(deleted=len(session_ids))
+
+    async def effects(self) -> list[Effect]:
+        effects = []
+        async with self.target() as target:
+            for session_id in dict.fromkeys(self.argument("sessionId")):
+                try:
+                    effects.append(_deletion(await target.session(session_id)))
+                except NotFoundError as error:
+                    effects.append(Effect(f"Delete {session_id}", "would-fail", error.message))
+        return effects
+
+    def render(self, result: Deleted) -> str:
+        return str(result)
+
+
+class PruneSessions(StoredSessionCommand[Deleted]):
+    """A session whose turn is queued, running or waiting for an approval is kept, however old it is."""
+
+    options = [
+        value_option("older-than", "An age, such as 90m, 12h, 30d or 8w."),
+        value_option("before", "An instant, such as 2027-01-03T09:00:00Z."),
+        YES,
+    ]
+
+    async def perform(self) -> Deleted:
+        before = self._cutoff()
+        await self.require_confirmation(f"Delete every session that has been idle since {timestamp(before)}?")
+        async with self.target() as target:
+            return Deleted(deleted=await target.prune(before))
+
+    async def effects(self) -> list[Effect]:
+        before = timestamp(self._cutoff())
+        async with self.target() as target:
+            return [
+                _deletion(session)
+                async for session in each_session(target)
+                if session.updated_at < before and session.status not in ("queued", "running", "parked")
+            ]
+
+    def render(self, result: Deleted) -> str:
+        return str(result)
+
+    def _cutoff(self) -> datetime:
+        self.exclusive("older-than", "before")
+        if before := self.instant_option("before"):
+            return before
+        if not (age := re.fullmatch(r"(\d{1,5}) ?([smhdw])", (self.option("older-than") or "").strip())):
+            raise UsageError("Say how old, as in --older-than 30d (or s, m, h, w), or pass --before.")
+        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+
+
+def _deletion(session: Session) -> Effect:
+    return Effect(f"Delete {session.session_id}, last used {session.updated_at}")
