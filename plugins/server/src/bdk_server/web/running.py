@@ -1,0 +1,101 @@
+"""Runs an ASGI app on a socket. In a command, whose `new_loop` returns `fast_loop()`:
+
+with listen("127.0.0.1", port) as listener:
+    async with HttpServer(app, listener).running() as http:
+        self.console.line(f"Listening on {address_url(listener)}")
+        await self.until_stopped()
+        await http.finish(timeout=5)
+"""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from bdk_server.web.gateway import MAX_BODY_BYTES, Gateway
+from bdk_server.web.ports import BACKLOG
+
+# Longer than the 60 s after which common load balancers drop an idle connection themselves.
+KEEP_ALIVE_SECONDS = 75
+
+
+def fast_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+class HttpServer:
+    """uvicorn behind a `Gateway`. The app gets no lifespan events: set it up around `running`."""
+
+    def __init__(self, app: ASGIApp, listener: socket.socket, max_body_bytes: int = MAX_BODY_BYTES) -> None:
+        self._gateway = Gateway(app, max_body_bytes)
+        self._listener = listener
+        config = uvicorn.Config(
+            self._gateway,
+            http="httptools",
+            ws="websockets-sansio",
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            # The loopback rules need the true peer.
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=2,
+        )
+        self._uvicorn = _Uvicorn(config)
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator["HttpServer"]:
+        serving = asyncio.create_task(self._uvicorn.serve([self._listener]))
+        await asyncio.wait([serving, self._uvicorn.accepting], return_when=asyncio.FIRST_COMPLETED)
+        if serving.done():
+            serving.result()
+        try:
+            yield self
+        finally:
+            await self.finish(0)
+            self._uvicorn.should_exit = True
+            await serving
+
+    def stop_accepting(self) -> None:
+        """Refuse new connections, and close each open one after its current response."""
+        for server in self._uvicorn.servers:
+            server.close()
+        for connection in list(self._uvicorn.server_state.connections):
+            connection.shutdown()
+
+    async def finish(self, timeout: float) -> None:
+        """Give requests `timeout` seconds, and end the streams that have fallen silent."""
+        self.stop_accepting()
+        await self._gateway.close(timeout)
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.accepting: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.accepting.set_result(None)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    # The gateway leaves a response incomplete on purpose, and logs the cause itself.
+    return "without completing" not in str(record.msg)
