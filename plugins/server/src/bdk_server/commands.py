@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
 
+from attrs import frozen
 from cleo.helpers import argument
 
 from bdk.cli.command import Command
 from bdk.cli.inputs import absolute
 from bdk.cli.options import DIR, STATE_ROOT, flag_option, value_option
 from bdk.errors import BdkError, UsageError
-from bdk.serving import ServerSettings
+from bdk.serving import ListedAgent, ServerSettings
 from bdk.settings import Setting
 from bdk_runtime.loading.discovery import Location, choose_project, find_projects
 from bdk_runtime.loading.dotenv import load_env
@@ -25,7 +26,13 @@ BEARER_TOKEN = Setting("BDK_BEARER_TOKEN", "The server's bearer token.", secret=
 DEFAULT_PORT = 3000
 DEFAULT_GRACE_SECONDS = 25
 
-_BANNER = "┌─┐ bdk dev\n└─┘ Save a file and the agent reloads. Ctrl-C stops the server."
+_BANNER = "┌─┐ bdk {command}\n└─┘ {hint}Ctrl-C stops the server."
+
+
+@frozen
+class Listening:
+    url: str
+    agents: list[ListedAgent]
 
 
 class Serve(Command[None]):
@@ -158,10 +165,11 @@ class Serve(Command[None]):
         if self.option("banner") or (
             server.settings.dev and watched and not (self.option("nologo") or os.getenv("CI"))
         ):
-            console.log("info", _BANNER if server.settings.dev else _BANNER.partition(" dev")[0] + " serve\n└─┘")
+            hint = "Save a file and the agent reloads. " if server.settings.dev else ""
+            console.log("info", _BANNER.format(command=self.name, hint=hint))
         for agent in server.agents:
             console.note(f"{agent.name} ({agent.model}) at {server.url}{agent.prefix}")
-        self.emit({"url": address, "agents": server.agents}, f"Listening on {address}")
+        self.emit(Listening(address, server.agents), f"Listening on {address}")
 
 
 class Dev(Serve):
