@@ -1,6 +1,5 @@
 """The default model, with its real weights."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -8,9 +7,6 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-
-from bdk.plugin import ModelSpec
-from bdk.registry import installed
 
 ROOT = Path(__file__).parents[2]
 
@@ -23,11 +19,8 @@ def test_the_first_command_calls_a_tool_and_answers_rightly(tmp_path):
     # A copy of the example, so that the session is not kept in the checkout.
     shutil.copytree(ROOT / "examples/dates", tmp_path / "examples/dates", ignore=shutil.ignore_patterns(".*"))
     (tmp_path / "uvw").symlink_to(ROOT / "uvw")
-    choosers = {"BDK_MODEL", *(spec.key for spec in installed().declared(ModelSpec).values())}
-    env = {name: value for name, value in os.environ.items() if name not in choosers}
-    env["BDK_CONFIG_DIR"] = str(tmp_path)
 
-    done = subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
 
     shown = done.stdout + done.stderr
     assert done.returncode == 0, shown

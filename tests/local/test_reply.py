@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bdk_local.reply import ReplyReader
@@ -61,13 +61,11 @@ def test_prose_and_code_are_shown_before_the_end():
     assert "".join(shown) == "```python\nx = {\n[1"
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.text('{["name:<`\n ')))
 def test_text_is_never_lost(pieces):
     assert read(pieces) == ("".join(pieces), [])
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.dictionaries(st.text(), st.text() | st.integers()), st.integers(1, 9))
 def test_any_arguments_survive_any_split(args, step):
     written = json.dumps({"name": "f", "arguments": args}, ensure_ascii=False)

@@ -57,7 +57,7 @@ def decoys(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_venv(locked, tmp_path_factory):
+def shared_venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shared")
     shell("uv venv", cwd=folder)
     return folder / ".venv"

@@ -72,7 +72,9 @@ def test_a_missing_sibling_is_never_taken_from_a_stranger(install, wheels, venv,
 
 def test_the_release_wheels_hold_no_path(wheels):
     metadata = shell(f"{sys.executable} -m zipfile -e dist/bdk_kit-*.whl kit && cat kit/*/METADATA", cwd=wheels).stdout
-    assert sorted(re.findall("^Requires-Dist: (.*)", metadata, re.MULTILINE)) == sorted(f"{n}=={VERSION}" for n in NAMES)
+    assert sorted(re.findall("^Requires-Dist: (.*)", metadata, re.MULTILINE)) == sorted(
+        f"{n}=={VERSION}" for n in NAMES
+    )
 
 
 @pytest.mark.parametrize("pack", ["core", *PACKS])
