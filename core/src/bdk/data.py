@@ -1,12 +1,14 @@
 """What tools keep: values, files, artifacts and memory. All of it is in the agent's store.
 
-An eval or a dry run writes to a scratch copy that ends with its session, never to live data.
+An eval or a dry run reads live data, but its changes are its own and are deleted with its session.
 """
 
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from attrs import frozen
+
+from bdk.target import Artifact
 
 MAX_KEY_BYTES = 1024
 MAX_VALUE_BYTES = 2**20
@@ -26,27 +28,6 @@ class FileInfo:
     path: str
     size: int
     updated_at: str
-
-
-@frozen(kw_only=True)
-class Artifact:
-    id: str
-    kind: str
-    title: str
-    data: Any = None
-    session_id: str | None = None
-    media_type: str | None = None
-    """Of its content, if it has any."""
-    size: int = 0
-    created_at: str = ""
-    updated_at: str = ""
-
-
-@frozen
-class ArtifactContent:
-    artifact: Artifact
-    media_type: str
-    content: bytes
 
 
 @frozen
@@ -106,9 +87,13 @@ class Artifacts(Protocol):
         media_type: str | None = None,
         key: str | None = None,
     ) -> Artifact:
-        """Tagging the same `kind` and `key` again in a session replaces the artifact."""
+        """Tagging the same `kind` and `key` again in a session replaces the artifact.
 
-    async def read(self, artifact_id: str) -> ArtifactContent: ...
+        Without `content`, its content is `data` as JSON.
+        """
+
+    async def read(self, artifact_id: str) -> tuple[str, bytes]:
+        """The media type and the bytes."""
 
     async def list(self, *, kind: str | None = None, limit: int = 100) -> list[Artifact]:
         """This session's, newest first."""

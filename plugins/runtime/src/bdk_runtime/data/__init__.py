@@ -1,0 +1,1 @@
+"""What tools keep in the store: values, files, artifacts and memory."""

@@ -1,0 +1,115 @@
+"""Command lines that confine a program: bubblewrap on Linux, sandbox-exec on macOS."""
+
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import Factory, frozen
+
+from bdk.errors import UnsupportedError
+
+GET_ONE = (
+    "On Linux, install bubblewrap (apt install bubblewrap, or dnf install bubblewrap) and allow it unprivileged user "
+    "namespaces, which containers and Ubuntu 24.04 restrict by default. macOS has sandbox-exec built in."
+)
+
+# Named one by one, since projects and settings also live in /usr/src, /usr/local/etc and /etc.
+_SYSTEM = [
+    *(
+        f"{prefix}/{name}"
+        for prefix in ("", "/usr", "/usr/local")
+        for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")
+    ),
+    *(
+        f"/etc/{name}"
+        for name in (
+            *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "mime.types", "fonts"),
+            *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "ca-certificates"),
+        )
+    ),
+]
+_NETWORK = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/services", "/etc/protocols"]
+_MACOS_SYSTEM = [
+    *_SYSTEM,
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Developer"),
+    *("/Library/Apple", "/private/var/db/dyld", "/private/var/db/timezone", "/private/var/select", "/private/etc/ssl"),
+    *(f"{prefix}/{name}" for prefix in ("/opt/homebrew", "/usr/local") for name in ("bin", "lib", "opt", "Cellar")),
+]
+
+
+@frozen(kw_only=True)
+class Confinement:
+    """Beside these, a program sees only the system's programs and libraries. Paths are absolute and resolved."""
+
+    cwd: Path
+    """As the program sees it."""
+    writable: Mapping[Path, Path] = Factory(dict)
+    """From the real path to where the program sees it. On macOS the two must be the same."""
+    read_only: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    """Left out even if they lie within something that is shown. What is shown within them stays."""
+    network: bool = False
+
+
+def confine(command: Sequence[str], confinement: Confinement) -> list[str]:
+    """Start the result with `start_new_session=True`, which keeps it from the terminal, and end it with `killpg`.
+
+    The program gets the environment that the result is started with, so give that no secrets.
+    """
+    program = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
+    found = shutil.which(program)
+    if found is None:
+        raise UnsupportedError(f"There is no sandbox to run commands in: {program} is missing. {GET_ONE}")
+    options = bubblewrap_options(confinement) if program == "bwrap" else seatbelt_options(confinement)
+    return [found, *options, "--", *command]
+
+
+def bubblewrap_options(confinement: Confinement) -> list[str]:
+    options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"]
+    options += ["--share-net"] * confinement.network
+    options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    system = [path for path in map(Path, _SYSTEM + _NETWORK * confinement.network) if path.exists()]
+    shown = {path: path.resolve() for path in (*system, *confinement.read_only)}
+    mounts = [(place, ["--ro-bind", str(real), str(place)]) for place, real in shown.items()]
+    for hidden in confinement.hidden:
+        # One folder can show in two places, as /lib and /usr/lib do.
+        places = [place / hidden.relative_to(real) for place, real in shown.items() if real in hidden.parents]
+        cover = ["--tmpfs"] if hidden.is_dir() else ["--ro-bind", "/dev/null"]
+        mounts += [(place, [*cover, str(place)]) for place in places if hidden.exists()]
+    mounts += [(place, ["--bind", str(real), str(place)]) for real, place in confinement.writable.items()]
+    for _, mount in sorted(mounts, key=lambda mount: len(mount[0].parts)):
+        options += mount
+    return [*options, "--remount-ro", "/", "--chdir", str(confinement.cwd)]
+
+
+def seatbelt_options(confinement: Confinement) -> list[str]:
+    """Paths go in as parameters, so that none needs quoting. Later rules win."""
+    rules = [
+        "(version 1)",
+        "(deny default)",
+        "(allow process-fork process-exec file-read-metadata)",
+        "(allow signal process-info* (target same-sandbox))",
+        # Not kern.procargs2, which gives other processes' environments.
+        '(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os") (sysctl-name "kern.hostname")'
+        ' (sysctl-name "kern.version") (sysctl-name "kern.argmax") (sysctl-name "kern.usrstack64"))',
+        '(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/zero"))',
+        '(allow file-read* file-write-data (literal "/dev/null") (subpath "/dev/fd"))',
+    ]
+    if confinement.network:
+        rules += [
+            '(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))',
+            "(allow network-bind network-inbound (local ip))",
+            "(allow system-socket)",
+            '(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.dnssd.service"))',
+        ]
+    grants = [
+        *((path, "deny file-read-data") for path in confinement.hidden),
+        *((path, "allow file-read* file-read-data") for path in (*map(Path, _MACOS_SYSTEM), *confinement.read_only)),
+        *((path, "allow file-read* file-read-data file-write*") for path in confinement.writable),
+    ]
+    options = []
+    for number, (path, rule) in enumerate(sorted(grants, key=lambda grant: len(grant[0].parts))):
+        options += ["-D", f"P{number}={path}"]
+        rules.append(f'({rule} (subpath (param "P{number}")))')
+    return [*options, "-p", "\n".join(rules)]
