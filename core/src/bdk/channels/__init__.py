@@ -1,0 +1,49 @@
+"""Channels connect an agent to the outside. Names load on first use, so that an agent without any pays nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bdk.channels.auth import Bearer as Bearer
+    from bdk.channels.auth import Hmac as Hmac
+    from bdk.channels.auth import Public as Public
+    from bdk.channels.auth import ServerAuth as ServerAuth
+    from bdk.channels.base import Caps as Caps
+    from bdk.channels.base import Channel as Channel
+    from bdk.channels.custom import CustomChannel as CustomChannel
+    from bdk.channels.errors import RetryLaterError as RetryLaterError
+    from bdk.channels.inbound import Action as Action
+    from bdk.channels.inbound import Answer as Answer
+    from bdk.channels.inbound import Delivery as Delivery
+    from bdk.channels.inbound import Inbox as Inbox
+    from bdk.channels.inbound import Message as Message
+    from bdk.channels.inbound import Notice as Notice
+    from bdk.channels.inbound import Stop as Stop
+    from bdk.channels.markdown import split_markdown as split_markdown
+    from bdk.channels.outbound import Outgoing as Outgoing
+    from bdk.channels.outbound import Part as Part
+    from bdk.channels.outbound import post as post
+    from bdk.channels.web import Request as Request
+    from bdk.channels.web import Response as Response
+    from bdk.channels.webhook import WebhookChannel as WebhookChannel
+
+_NAMES = {
+    "auth": "Bearer Hmac Public ServerAuth",
+    "base": "Caps Channel",
+    "custom": "CustomChannel",
+    "errors": "RetryLaterError",
+    "inbound": "Action Answer Delivery Inbox Message Notice Stop",
+    "markdown": "split_markdown",
+    "outbound": "Outgoing Part post",
+    "web": "Request Response",
+    "webhook": "WebhookChannel",
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'bdk.channels' has no attribute {name!r}")
+        return getattr(import_module(f"bdk.channels.{_HOMES[name]}"), name)

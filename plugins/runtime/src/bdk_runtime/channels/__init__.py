@@ -1,0 +1,3 @@
+"""The inbox and the outbox that every channel shares."""
+
+INBOX = "inbox"

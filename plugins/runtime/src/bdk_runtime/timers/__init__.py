@@ -1,0 +1,4 @@
+"""Schedules and reminders."""
+
+REMINDERS = "reminders"
+"""The namespace of their records, and their queue."""

@@ -1,0 +1,60 @@
+"""The server's clock. With no schedules and no reminders it imports and does next to nothing."""
+
+import asyncio
+
+from bdk.serving import Health, Mount, Service
+from bdk.store import QueueItem
+from bdk_runtime.channels.lanes import DRAIN_SECONDS, Lanes
+from bdk_runtime.timers import REMINDERS
+
+POLL_SECONDS = 5.0
+
+
+def service(mount: Mount) -> Service | None:
+    return None if mount.server.settings.dev else Timers(mount)
+
+
+class Timers:
+    def __init__(self, mount: Mount) -> None:
+        self._mount = mount
+        self._host = mount.host
+        self._reminders = Lanes(mount.host.store, REMINDERS, self._wake, width=32, poll=POLL_SECONDS)
+        self._schedules: list[asyncio.Task[None]] = []
+        self._stopping = asyncio.Event()
+        self._errors: dict[str, str] = {}
+
+    async def start(self) -> None:
+        self._reminders.start()
+        schedules = self._host.project.values("schedules").values()
+        if schedules and not self._mount.server.settings.options.get("no-schedules"):
+            from bdk_runtime.timers.schedules import keep
+
+            self._schedules = [
+                asyncio.create_task(keep(self._host, schedule, self._stopping, self._errors)) for schedule in schedules
+            ]
+
+    async def drain(self) -> None:
+        self._stopping.set()
+        await self._reminders.drain()
+        if self._schedules:
+            await asyncio.wait(self._schedules, timeout=DRAIN_SECONDS)
+        for task in self._schedules:
+            task.cancel()
+        await asyncio.gather(*self._schedules, return_exceptions=True)
+
+    async def health(self) -> Health:
+        stats = await self._host.store.queue_stats(REMINDERS)
+        return Health(
+            details={
+                "schedules": len(self._schedules),
+                "reminders": stats.waiting,
+                "parked": stats.parked,
+                "lastErrors": self._errors,
+            }
+        )
+
+    async def _wake(self, items: list[QueueItem]) -> None:
+        from bdk_runtime.channels.caps import meter_of
+        from bdk_runtime.timers.wakes import work
+
+        await work(self._host, meter_of(self._mount), items[0])
