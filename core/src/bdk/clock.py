@@ -1,5 +1,6 @@
 """Timestamps and ids."""
 
+import hashlib
 import os
 import time
 from datetime import UTC, datetime
@@ -14,3 +15,8 @@ def timestamp(moment: datetime | None = None) -> str:
 def new_id(prefix: str) -> str:
     """Unique, and sorting by age, which keeps a database's index compact."""
     return f"{prefix}_{time.time_ns() // 1000:014x}{os.urandom(7).hex()}"
+
+
+def derived_id(prefix: str, *parts: str) -> str:
+    """The same id for the same parts, in any process."""
+    return f"{prefix}_{hashlib.sha256(ascii(parts).encode()).hexdigest()[:28]}"

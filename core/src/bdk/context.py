@@ -26,8 +26,12 @@ class Context(Protocol):
         """`None` outside any session, as in `bdk call` without `--session`."""
 
     @property
+    def principal(self) -> str:
+        """Whose session this is or, outside any, who called the tool."""
+
+    @property
     def call_id(self) -> str | None:
-        """The tool call's id. It is stable across restarts, so it suits an idempotency key."""
+        """The tool call's id. It is stable across restarts, so with the session's id it suits an idempotency key."""
 
     @property
     def cancelled(self) -> threading.Event:
@@ -56,7 +60,7 @@ class Context(Protocol):
         """The time in UTC, or the session's `as_of`."""
 
     async def record(self, event_type: str, data: dict[str, Any]) -> None:
-        """Add an event to the session's log. Only a running tool call can."""
+        """Add an event, whose type starts with `custom.`, to the session's log. Only a running tool call can."""
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """Run one of the async methods from a plain function."""

@@ -64,7 +64,10 @@ class Host(Protocol):
     def target(self, caller: Caller = OPERATOR) -> Target: ...
 
     async def send(self, request: Send, origin: Origin, *also: Change) -> Receipt:
-        """`Target.send` for channels. `also` is stored in the same transaction as the message."""
+        """`Target.send` for channels. `also` is stored in the same transaction as the message.
+
+        If one of those changes is stale, a turn that the session is running restarts from its last stored step.
+        """
 
     def session_id(self, channel: str, conversation: str) -> str:
         """The id that this conversation's session has, or will have."""
@@ -83,10 +86,10 @@ class Dispatcher(Protocol):
         """Whether one more session would run at once rather than queue. Raises `OverloadedError` if neither."""
 
     def dispatch(self, session_id: str, drive: Callable[[], Awaitable[None]]) -> None:
-        """Have `drive` awaited once there is room. It runs the session until that is idle."""
+        """Have `drive` awaited once there is room, unless the session is running or queued already."""
 
-    def expedite(self, session_id: str) -> None:
-        """Start a queued session now, because all that it has left to do is to record its cancellation."""
+    def cancel(self, session_id: str) -> None:
+        """Cancel the session's `drive`, or take it out of the queue."""
 
     async def drain(self, timeout: float) -> None:
         """Start no more, wait for those that run, and cancel what is left after `timeout` seconds."""

@@ -16,6 +16,8 @@ Status = Literal["queued", "running", "parked", "waiting", "completed", "failed"
 MAX_MESSAGE_CHARS = 4_000_000
 MAX_ATTACHED_BYTES = 32 * 2**20
 MAX_WORKSPACE_FILES = 10_000
+MAX_WAITING_MESSAGES = 1000
+MAX_LABEL_CHARS = 1000
 
 
 @frozen
@@ -82,6 +84,8 @@ class Session:
     """What the channel keeps with the session, such as where to reply."""
     shared: bool = False
     """Whether several people take part."""
+    replies: bool = False
+    """Whether outcomes go to the channel through the outbox."""
     mode: Mode = "chat"
     title: str | None = None
     dry_run: bool = False

@@ -1,0 +1,101 @@
+"""The `Context` that tools, hooks and handlers get. Its parts are imported when first used."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bdk.errors import InvalidError
+from bdk.schema import plain
+from bdk.sessions import OPERATOR, Caller, Session
+
+if TYPE_CHECKING:
+    from bdk.data import Artifacts, Files, KeyValue, Memory
+    from bdk.timers import Reminders
+    from bdk_runtime.host import AgentHost
+
+T = TypeVar("T")
+
+RECORDABLE = ("artifact.tagged",)
+"""Other types drive the turn loop, so only it writes them."""
+
+
+class RunContext:
+    def __init__(
+        self,
+        host: AgentHost,
+        session: Session | None,
+        call_id: str | None = None,
+        record: Callable[[str, dict[str, Any]], Awaitable[None]] | None = None,
+        caller: Caller = OPERATOR,
+    ) -> None:
+        self.host = host
+        self.session = session
+        self.call_id = call_id
+        self.cancelled = threading.Event()
+        self._record = record
+        self.principal = session.principal if session else caller.principal
+        self._has_scratch = False
+
+    @property
+    def workspace(self) -> Path:
+        if self.session:
+            return self.host.workspaces.path(self.session.root_id or self.session.session_id)
+        if self.call_id is None:
+            raise InvalidError("There is no workspace outside a session.")
+        self._has_scratch = True
+        return self.host.workspaces.path(self.call_id)
+
+    async def discard_scratch(self) -> None:
+        if self._has_scratch and self.call_id:
+            await self.host.workspaces.remove(self.call_id)
+
+    @property
+    def kv(self) -> KeyValue:
+        from bdk_runtime.data.kv import StoredKeyValue
+
+        return StoredKeyValue(self)
+
+    @property
+    def files(self) -> Files:
+        from bdk_runtime.data.files import StoredFiles
+
+        return StoredFiles(self)
+
+    @property
+    def artifacts(self) -> Artifacts:
+        from bdk_runtime.data.artifacts import StoredArtifacts
+
+        return StoredArtifacts(self)
+
+    @property
+    def memory(self) -> Memory:
+        from bdk_runtime.data.memory import StoredMemory
+
+        return StoredMemory(self)
+
+    @property
+    def reminders(self) -> Reminders:
+        from bdk_runtime.timers.reminders import StoredReminders
+
+        return StoredReminders(self)
+
+    def now(self) -> datetime:
+        return self.session.as_of.astimezone(UTC) if self.session and self.session.as_of else datetime.now(UTC)
+
+    async def record(self, event_type: str, data: dict[str, Any]) -> None:
+        if event_type not in RECORDABLE and not event_type.startswith("custom."):
+            raise InvalidError(f"Cannot record {event_type!r}. Start the name of your own event type with 'custom.'.")
+        if self._record is None:
+            raise InvalidError("Only a tool call in a session can record an event.")
+        await self._record(event_type, plain(data))
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        if threading.get_ident() == self.host.loop_thread:
+            work.close()
+            raise InvalidError("ctx.wait is for plain functions. In an async one, use await.")
+        return asyncio.run_coroutine_threadsafe(work, self.host.loop).result()

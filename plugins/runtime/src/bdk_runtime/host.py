@@ -1,0 +1,210 @@
+"""A running agent: the runtime's parts, put together."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from bdk.errors import BdkError, InvalidError, describe
+from bdk.events import Event
+from bdk.host import Dispatcher, Origin
+from bdk.models import Model
+from bdk.plugin import BackendSpec
+from bdk.project import Project
+from bdk.registry import installed, load
+from bdk.sessions import OPERATOR, Caller, Receipt, Send, Session
+from bdk.store import Change, Store
+from bdk.tools import Tool
+from bdk_runtime.background import Background
+from bdk_runtime.context import RunContext
+from bdk_runtime.dispatch import LocalDispatcher
+from bdk_runtime.hooks import Hooks
+from bdk_runtime.loading.discovery import choose_project
+from bdk_runtime.loading.dotenv import load_env
+from bdk_runtime.loading.loader import load_project, require_valid
+from bdk_runtime.model_choice import Models
+from bdk_runtime.sessions.desk import Desk, conversation_id
+from bdk_runtime.sessions.ending import fail_turn, rest
+from bdk_runtime.sessions.intake import Intake
+from bdk_runtime.sessions.log import SessionLog
+from bdk_runtime.sessions.logs import SessionLogs
+from bdk_runtime.sessions.relay import Relay
+from bdk_runtime.target import LocalTarget
+from bdk_runtime.turns.loop import run_turn
+from bdk_runtime.turns.prompts import Prompts
+from bdk_runtime.turns.turn import Turn
+
+if TYPE_CHECKING:
+    from bdk_runtime.workspace.folders import Workspaces
+
+HOOK_GRACE_SECONDS = 10
+
+logger = logging.getLogger("bdk.runtime")
+
+
+class AgentHost:
+    def __init__(self, project: Project, state_dir: Path, store: Store, models: Models) -> None:
+        self.project = project
+        self.state_dir = state_dir
+        self.store = store
+        self.models = models
+        self.loop = asyncio.get_running_loop()
+        self.loop_thread = threading.get_ident()
+        self.prompts = Prompts(store)
+        self.dispatcher: Dispatcher = LocalDispatcher(lambda: self.project.agent)
+        self._background = Background()
+        self.logs = SessionLogs(store, self.dispatcher, self._background, self._drive)
+        intake = Intake(self.logs, self.dispatcher)
+        self._relay = Relay(self.logs, intake, self._background)
+        self.desk = Desk(self.logs, intake, self._relay, lambda: self.workspaces)
+        self._hooks = Hooks(self)
+        self._watch_for_hooks()
+
+    @property
+    def model_name(self) -> str:
+        return self.project.agent.model or self.models.default
+
+    @property
+    def workspaces(self) -> "Workspaces":
+        from bdk_runtime.workspace.folders import Workspaces
+
+        return Workspaces(self.state_dir, self.project)
+
+    def target(self, caller: Caller = OPERATOR) -> LocalTarget:
+        return LocalTarget(self, caller)
+
+    async def send(self, request: Send, origin: Origin, *also: Change) -> Receipt:
+        return await self.desk.send(request, origin, *also)
+
+    def session_id(self, channel: str, conversation: str) -> str:
+        return conversation_id(channel, conversation)
+
+    def context(self, session: Session | None = None) -> RunContext:
+        return RunContext(self, session)
+
+    @contextmanager
+    def watch(self, listener: Callable[[Session, Event], None]) -> Iterator[None]:
+        self.logs.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self.logs.listeners.remove(listener)
+
+    async def tools(self, project: Project, session: Session | None) -> dict[str, Tool]:
+        """The project's own tools and its toolsets'. A toolset that fails costs only its own."""
+        if not project.toolsets:
+            return project.tools
+        tools = dict(project.tools)
+        for found in await asyncio.gather(*(each.tools(session) for each in project.toolsets), return_exceptions=True):
+            if isinstance(found, BaseException):
+                logger.warning("Some tools are missing: %s", describe(found))
+                continue
+            for tool in found:
+                if tools.setdefault(tool.name, tool) is not tool:
+                    logger.warning("The tool %s of %s is left out: its name is taken.", tool.name, tool.source)
+        return tools
+
+    async def warm(self) -> None:
+        """Open the model now, so that a fault in its settings shows before the first message."""
+        self.models.get(self.model_name)
+
+    async def replace_project(self, project: Project) -> None:
+        """Turns that are running finish on the old project."""
+        old, self.project = self.project, project
+        self._watch_for_hooks()
+        running = [(log, log.state.turn) for log in self.logs.all_active() if log.state.turn]
+
+        async def retire() -> None:
+            try:
+                for log, turn in running:
+                    while log.state.turn is turn and log.is_active and not log.failure:
+                        await self.logs.changed(log.id)
+            finally:
+                await _close_toolsets(old)
+
+        self._background.start(retire())
+
+    async def drain(self, timeout: float) -> None:
+        """Turns that outlast `timeout` stay stored as they are, for the next server to go on with."""
+        await self.dispatcher.drain(timeout)
+        await asyncio.gather(*(log.stored() for log in self.logs.all_active()), return_exceptions=True)
+
+    async def aclose(self) -> None:
+        await self.drain(0)
+        await self._hooks.tasks.finish(HOOK_GRACE_SECONDS)
+        await self._background.finish(0)
+        await _close_toolsets(self.project)
+        await self.models.aclose()
+
+    def _watch_for_hooks(self) -> None:
+        has_hooks = any(project.parts.get("hooks") for project in _family(self.project))
+        if has_hooks and self._hooks.notify not in self.logs.listeners:
+            self.logs.listeners.append(self._hooks.notify)
+
+    async def _drive(self, log: SessionLog) -> None:
+        self._relay.listen()
+        while log.state.has_work and not log.failure:
+            try:
+                model_name = self.model_name
+            except BdkError as error:
+                fail_turn(log, "error", error.message)
+                rest(log)
+            else:
+                await run_turn(Turn(self, log, self.project, model_name))
+
+
+def _family(project: Project) -> Iterator[Project]:
+    yield project
+    for subagent in project.values("subagents").values():
+        yield from _family(subagent)
+
+
+async def _close_toolsets(project: Project) -> None:
+    toolsets = [toolset for member in _family(project) for toolset in member.toolsets]
+    for error in await asyncio.gather(*(toolset.aclose() for toolset in toolsets), return_exceptions=True):
+        if error:
+            logger.warning("A toolset did not close: %s", describe(error))
+
+
+@asynccontextmanager
+async def open_host(
+    project: Project,
+    state_dir: Path,
+    *,
+    embedded: bool = True,
+    options: Mapping[str, Any] = MappingProxyType({}),
+    model: Model | None = None,
+) -> AsyncIterator[AgentHost]:
+    """Run a loaded project. `embedded` allows the embedded model as a last resort; `model` stands in for any."""
+    url = options.get("store") or f"sqlite://{state_dir.absolute()}"
+    scheme, backends = url.partition("://")[0], installed().declared(BackendSpec)
+    if scheme not in backends:
+        raise InvalidError(f"No installed pack provides a {scheme[:20]!r} store.")
+    async with load(backends[scheme].load)(url) as store:
+        host = AgentHost(project, state_dir, store, Models(embedded=embedded, stand_in=model))
+        try:
+            yield host
+        finally:
+            await host.aclose()
+
+
+@asynccontextmanager
+async def open_agent(
+    directory: Path | str,
+    *,
+    slug: str | None = None,
+    state_root: Path | None = None,
+    embedded: bool = True,
+    model: Model | None = None,
+) -> AsyncIterator[AgentHost]:
+    """Load the agent in `directory` and run it in this process."""
+    location = choose_project(Path(directory), slug)
+    load_env(location.root)
+    project = load_project(location.root)
+    require_valid(project)
+    async with open_host(project, location.state_dir(state_root), embedded=embedded, model=model) as host:
+        yield host

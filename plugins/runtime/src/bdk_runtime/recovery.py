@@ -1,0 +1,54 @@
+"""The service that goes on with turns whose process is gone, and clears expired records."""
+
+import asyncio
+import logging
+from itertools import count
+
+from bdk.errors import BdkError
+from bdk.serving import Health, Mount
+from bdk_runtime.background import Background
+from bdk_runtime.host import AgentHost
+
+SWEEP_SECONDS = 2
+SWEEPS_PER_TIDY = 300
+
+logger = logging.getLogger("bdk.runtime")
+
+
+class Recovery:
+    def __init__(self, host: AgentHost) -> None:
+        self._host = host
+        self._tasks = Background()
+        self._fault: str | None = None
+
+    async def start(self) -> None:
+        self._tasks.start(self._watch())
+
+    async def drain(self) -> None:
+        await self._tasks.finish(0)
+
+    async def health(self) -> Health:
+        return Health(self._fault is None, {"error": self._fault} if self._fault else {})
+
+    async def sweep(self) -> None:
+        for stored in await self._host.store.held_sessions():
+            if not stored.session.root_id and not self._host.logs.active(stored.session.session_id):
+                await self._host.logs.recover(stored.session.session_id)
+
+    async def _watch(self) -> None:
+        for sweeps in count(1):
+            try:
+                await self.sweep()
+                if sweeps % SWEEPS_PER_TIDY == 0:
+                    await self._host.store.tidy()
+                self._fault = None
+            except BdkError as error:
+                if error.message != self._fault:
+                    logger.error("Cannot look for turns to recover: %s", error)
+                self._fault = error.message
+            await asyncio.sleep(SWEEP_SECONDS)
+
+
+def service(mount: Mount) -> Recovery:
+    assert isinstance(mount.host, AgentHost)
+    return Recovery(mount.host)

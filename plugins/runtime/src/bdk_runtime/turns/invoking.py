@@ -1,0 +1,95 @@
+"""Runs one tool so that, whatever it does, there is a result."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from attrs import frozen
+
+from bdk.errors import BdkError, InvalidError, ToolError, describe
+from bdk.schema import plain
+from bdk.sessions import Session
+from bdk.tools import Tool
+from bdk_runtime.context import RunContext
+from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
+
+logger = logging.getLogger("bdk.tools")
+
+
+@frozen
+class Outcome:
+    output: Any
+    is_error: bool = False
+    duration_ms: int = 0
+    stubbed: bool = False
+
+    def as_event(self, call_id: str, tool_name: str) -> dict[str, Any]:
+        data = {
+            "callId": call_id,
+            "toolName": tool_name,
+            "output": self.output,
+            "isError": self.is_error,
+            "durationMs": self.duration_ms,
+        }
+        return data | {"stubbed": True} if self.stubbed else data
+
+
+class Parked(Exception):  # noqa: N818
+    """The call cannot go on until a person answers."""
+
+
+DRY_RUN = Outcome("This is a dry run, so the tool was not run. Go on as if it had succeeded.", stubbed=True)
+
+
+def is_stubbed(tool: Tool, session: Session | None) -> bool:
+    return session is not None and session.dry_run and tool.effect != "read"
+
+
+def encodable(text: str) -> str:
+    """File names and subprocess output can hold lone surrogates, which JSON cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def parse_arguments(tool: Tool, arguments: Any) -> Any:
+    """Raises `InvalidError`."""
+    if not isinstance(arguments, dict):
+        raise InvalidError(f"The arguments of {tool.name} must be a JSON object.")
+    try:
+        return tool.parse(arguments)
+    except Exception as error:  # An author's own validators run here.
+        raise InvalidError(encodable(f"Invalid arguments for {tool.name}: {describe(error)}")) from None
+
+
+async def invoke(tool: Tool, work: Callable[[], Awaitable[object]], context: RunContext) -> Outcome:
+    """The tool gets a task of its own, so that one which ignores cancellation holds up nothing."""
+    started = time.monotonic()
+    task = asyncio.create_task(_guarded(tool, work))
+    try:
+        await asyncio.wait([task], timeout=tool.timeout)
+    finally:
+        if is_unfinished := not task.done():
+            context.cancelled.set()
+            task.cancel()
+    if is_unfinished or task.cancelled():
+        cause = f"timed out after {tool.timeout:g} s" if is_unfinished else "was cancelled"
+        output, is_error = f"{tool.name} {cause}. {OUTCOME_UNKNOWN if tool.effect == 'write' else ''}".rstrip(), True
+    else:
+        output, is_error = task.result()
+    return Outcome(output, is_error, round((time.monotonic() - started) * 1000))
+
+
+async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> tuple[Any, bool]:
+    try:
+        result = await work()
+    except Parked:
+        raise
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, ToolError | BdkError):
+            logger.warning("The tool %s failed: %s", tool.name, describe(error), exc_info=True)
+        return encodable(describe(error)), True
+    try:
+        return encodable(result) if isinstance(result, str) else plain(result), False
+    except Exception as error:
+        return encodable(f"{tool.name} ran, but its result has no JSON form: {describe(error)}"), True

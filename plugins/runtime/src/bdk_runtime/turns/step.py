@@ -1,0 +1,88 @@
+"""One step: a model call, tried again when that may help."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from bdk.clock import new_id
+from bdk.models import ModelError, ModelReply, ModelRequest, ToolCall
+from bdk.usage import Cost, Usage
+from bdk_runtime.sessions.ending import spent
+from bdk_runtime.turns.deltas import DeltaWriter
+from bdk_runtime.turns.turn import Turn
+
+T = TypeVar("T")
+
+BACKOFF_SECONDS = (0.5, 1.0, 2.0, 4.0)
+MAX_RETRY_AFTER = 120.0
+
+logger = logging.getLogger("bdk.runtime")
+
+
+async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
+    for backoff in BACKOFF_SECONDS:
+        try:
+            return await attempt()
+        except ModelError as error:
+            if not error.retryable or (error.retry_after or 0) > MAX_RETRY_AFTER:
+                raise
+            pause = backoff * random.uniform(0.75, 1.25) if error.retry_after is None else error.retry_after
+            logger.info("Calling the model again in %.1f s: %s", pause, error)
+        await asyncio.sleep(pause)
+    return await attempt()
+
+
+def bill(reply: ModelReply, model_name: str) -> tuple[Usage, Cost]:
+    return reply.usage or Usage(), Cost(reply.cost_usd, model_name)
+
+
+async def run_step(turn: Turn, *, may_call_tools: bool) -> None:
+    request = ModelRequest(
+        instructions=turn.instructions,
+        messages=tuple(turn.log.state.history.messages),
+        tools=tuple(turn.tools.values()),
+        may_call_tools=may_call_tools,
+        options=turn.agent.model_options,
+    )
+    await with_retries(partial(_attempt, turn, request))
+
+
+async def _attempt(turn: Turn, request: ModelRequest) -> None:
+    step = turn.state.steps + 1
+    turn.append("step.started", {"step": step, "model": turn.model_name, "promptId": turn.prompt_id})
+    await turn.log.stored()
+    deltas, started = DeltaWriter(turn), time.monotonic()
+    try:
+        try:
+            reply = await turn.model.respond(request, deltas)
+        finally:
+            deltas.flush()
+    except ModelError as error:
+        billed = spent(*bill(error.partial, turn.model_name)) if error.partial else {}
+        turn.append("step.abandoned", {"reason": error.message, **billed})
+        raise
+    message = reply.message
+    if message.reasoning:
+        turn.append("reasoning.completed", {"text": message.reasoning})
+    if message.text:
+        turn.append("message.completed", {"text": message.text})
+    if message.calls and request.may_call_tools:
+        turn.append("actions.requested", {"calls": _with_unique_ids(message.calls, turn.log.state.call_ids)})
+    data = {"step": step, "durationMs": round((time.monotonic() - started) * 1000), **spent(*bill(reply, turn.model_name))}
+    if message.native and (request.may_call_tools or not message.calls):
+        data["native"] = message.native
+    turn.append("step.completed", data)
+
+
+def _with_unique_ids(calls: Sequence[ToolCall], used: set[str]) -> list[dict[str, Any]]:
+    """Some servers number each reply's calls from zero, and others refuse a history in which an id repeats."""
+    unique: dict[str, dict[str, Any]] = {}
+    for call in calls:
+        is_free = call.call_id and call.call_id not in used and call.call_id not in unique
+        call_id = call.call_id if is_free else new_id("call")
+        unique[call_id] = {"callId": call_id, "toolName": call.tool_name, "args": call.args}
+    return list(unique.values())
