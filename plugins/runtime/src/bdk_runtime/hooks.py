@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import inspect
 import logging
 from collections import deque
 from collections.abc import Callable
@@ -57,10 +56,9 @@ class Hooks:
 
     async def _call(self, hook: Hook, session: Session, event: Event) -> None:
         try:
-            # A copy, since the turn still uses the event's data.
-            arguments = (copy.deepcopy(event), self._host.context(session))
             async with asyncio.timeout(TIMEOUT_SECONDS):
-                await call(hook, *arguments[: len(inspect.signature(hook).parameters)])
+                # A copy, since the turn still uses the event's data.
+                await call(hook, copy.deepcopy(event), self._host.context(session))
         except (Exception, SystemExit) as error:
             logger.warning("The hook %s failed on %s: %s", hook.__name__, event.type, describe(error), exc_info=True)
 

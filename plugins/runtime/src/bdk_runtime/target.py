@@ -37,7 +37,9 @@ class LocalTarget(Target):
     ) -> AsyncGenerator[list[Event], None]:
         if not self.caller.is_operator:
             await self.session(session_id)
-        async with aclosing(read_log(self.host.logs, session_id, max(start_index, 0), until_idle=until_idle)) as batches:
+        async with aclosing(
+            read_log(self.host.logs, session_id, max(start_index, 0), until_idle=until_idle)
+        ) as batches:
             async for batch in batches:
                 yield batch
 

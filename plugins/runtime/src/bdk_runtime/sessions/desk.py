@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakValueDictionary
 
 from attrs import evolve
 
 from bdk.clock import derived_id, new_id
-from bdk.errors import NotFoundError, UnavailableError
+from bdk.errors import UnavailableError
 from bdk.host import Origin
 from bdk.sessions import Receipt, Send
 from bdk.store import Change, StaleWriteError
@@ -84,17 +84,16 @@ class Desk:
     async def _deliver(self, request: Deliver, *, is_new: bool) -> Receipt:
         send = request.send
         if not send.workspace_files:
-            receipt: Receipt = await self.submit(request, is_new=is_new)
-            return receipt
+            return cast(Receipt, await self.submit(request, is_new=is_new))
         if send.session_id:  # Nobody may write into a workspace that is not theirs.
             check_delivery(request, await self._logs.describe(send.session_id))
         try:
             await self._workspaces().add(request.session_id, send.workspace_files)
             request.send = evolve(send, workspace_files={})
-            receipt = await self.submit(request, is_new=is_new)
+            receipt: Receipt = await self.submit(request, is_new=is_new)
         except Exception:
             if is_new:
-                with suppress(OSError, NotFoundError):
+                with suppress(UnavailableError):
                     await self._workspaces().remove(request.session_id)
             raise
         if receipt.session_id != request.session_id:  # Another process took the same idempotency key first.

@@ -81,7 +81,9 @@ def _check(turn: Turn, call: ToolCall) -> Outcome | tuple[Tool, Any]:
         return Outcome(error.message, is_error=True)
     verdict = turn.state.verdicts.get(call.call_id)
     if verdict and not verdict["approved"]:
-        return Outcome(f"A person refused this call, so it did not run. {verdict.get('reason', '')}".rstrip(), is_error=True)
+        return Outcome(
+            f"A person refused this call, so it did not run. {verdict.get('reason', '')}".rstrip(), is_error=True
+        )
     if is_stubbed(tool, turn.log.session) and not _stand_in(turn, tool):
         return DRY_RUN
     return tool, arguments

@@ -14,7 +14,9 @@ from bdk_runtime.turns.subagents import delegation_tool
 from bdk_runtime.turns.turn import Turn, TurnLimitError
 
 OUTPUT_RETRIES = 2
-LAST_STEP = "You have reached the step limit. Call no more tools: answer with what you have, and say what is left undone."
+LAST_STEP = (
+    "You have reached the step limit. Call no more tools: answer with what you have, and say what is left undone."
+)
 
 logger = logging.getLogger("bdk.runtime")
 
@@ -47,7 +49,9 @@ async def _prepare(turn: Turn) -> None:
         turn.model = overrides.model(name, lambda: host.models.get(name))
     else:
         turn.model = host.models.get(name)
-    turn.tools = await host.tools(turn.project, turn.log.state.describe(turn.log.session, "") if turn.project.toolsets else None)
+    turn.tools = await host.tools(
+        turn.project, turn.log.state.describe(turn.log.session, "") if turn.project.toolsets else None
+    )
     if turn.project.parts.get("subagents"):
         delegate = delegation_tool(turn, run_turn)
         turn.tools = {**turn.tools, delegate.name: delegate}

@@ -21,12 +21,18 @@ class Prompts:
 
     async def of(self, project: Project, tools: dict[str, Tool], as_of: datetime | None) -> tuple[str, str]:
         """The whole instructions, and the prompt's id."""
-        key = (project, as_of, None if tools is project.tools else tuple((t.name, t.description) for t in tools.values()))
+        key = (
+            project,
+            as_of,
+            None if tools is project.tools else tuple((t.name, t.description) for t in tools.values()),
+        )
         if key not in self._known:
             if len(self._known) >= MAX_REMEMBERED:
                 self._known.clear()
             instructions = _instructions(project, as_of)
-            listed = [{"name": t.name, "description": t.description, "inputSchema": t.parameters} for t in tools.values()]
+            listed = [
+                {"name": t.name, "description": t.description, "inputSchema": t.parameters} for t in tools.values()
+            ]
             prompt = {"instructions": instructions, "tools": listed}
             prompt_id = derived_id("prompt", as_text(prompt))
             if not await self._store.get(NAMESPACE, prompt_id):

@@ -72,7 +72,11 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
         turn.append("message.completed", {"text": message.text})
     if message.calls and request.may_call_tools:
         turn.append("actions.requested", {"calls": _with_unique_ids(message.calls, turn.log.state.call_ids)})
-    data = {"step": step, "durationMs": round((time.monotonic() - started) * 1000), **spent(*bill(reply, turn.model_name))}
+    data = {
+        "step": step,
+        "durationMs": round((time.monotonic() - started) * 1000),
+        **spent(*bill(reply, turn.model_name)),
+    }
     if message.native and (request.may_call_tools or not message.calls):
         data["native"] = message.native
     turn.append("step.completed", data)

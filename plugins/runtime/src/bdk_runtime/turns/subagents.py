@@ -77,11 +77,15 @@ async def _begin(turn: Turn, call_id: str, name: str, task: str) -> SessionLog:
         updated_at=now,
     )
     if call_id not in turn.state.children:
-        turn.append("subagent.called", {"callId": call_id, "subagent": session.subagent, "sessionId": session.session_id})
+        turn.append(
+            "subagent.called", {"callId": call_id, "subagent": session.subagent, "sessionId": session.session_id}
+        )
         await turn.log.stored()
     child = turn.log.children[call_id] = turn.host.logs.create(session)
     child.append("session.started", {"channel": session.channel, "mode": session.mode})
-    child.append("message.received", {"text": task, "principal": session.principal, "admission": "preempt"}, new_id("turn"))
+    child.append(
+        "message.received", {"text": task, "principal": session.principal, "admission": "preempt"}, new_id("turn")
+    )
     return child
 
 

@@ -52,7 +52,9 @@ class Turn:
         event = self.log.append(kind, data, self.state.id)
         if self.parent and kind in _SEEN_BY_PARENT:
             turn, call_id = self.parent
-            turn.append("subagent.event", {"callId": call_id, "subagent": self.log.session.subagent, "event": plain(event)})
+            turn.append(
+                "subagent.event", {"callId": call_id, "subagent": self.log.session.subagent, "event": plain(event)}
+            )
         return event
 
     def check_limits(self) -> None:

@@ -1,0 +1,71 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bdk.models import AssistantMessage, ContextOverflowError, ToolCall, ToolResult, UserMessage
+from bdk.testing import Reply, call
+from bdk.testing.model import check_history
+from bdk.trajectory import Trajectory
+from bdk_runtime.turns.compaction import INSTRUCTIONS, find_cut
+from tests.runtime.agents import of_type
+
+
+def chatty(request):
+    return Reply("SUMMARY" if request.instructions == INSTRUCTIONS else "word " * 200, usage=None)
+
+
+async def test_large_output_goes_to_a_file_with_a_note(start):
+    whole = "start" + "x" * 5000 + "end"
+    agent = await start([call("echo", text=whole), "Done."], max_tool_output_chars=100)
+    events = await agent.ask()
+    shown = agent.heard[-1]
+    assert re.fullmatch(r"startx{70}\n\[4,908 of 5,008 characters .*\]\nx{22}end", shown)
+    path = re.search(r"file (\S+)\.\]", shown)[1]
+    assert (agent.host.workspaces.path(events[0].session_id) / path).read_text() == whole
+
+
+async def test_compaction_keeps_the_task_and_survives_a_restart(start):
+    agent = await start(chatty, compact_at_tokens=1000)
+    receipt = await agent.send("THE TASK")
+    for number in range(12):
+        await agent.settle(receipt)
+        receipt = await agent.send(f"message {number}", receipt)
+    await agent.settle(receipt)
+    before = agent.heard
+    assert "THE TASK" in before[0]
+    assert "SUMMARY" in before[0]
+    assert max(sum(len(m.text) for m in request.messages) for request in agent.model.requests) < 4500
+    await agent.close()
+
+    agent = await start(chatty)
+    await agent.ask(to=receipt)
+    assert agent.heard[:-2] == before
+
+
+async def test_an_overflow_is_retried_once_after_compacting(start):
+    def small_context(request):
+        return (
+            ContextOverflowError("Too long.") if sum(len(m.text) for m in request.messages) > 5000 else chatty(request)
+        )
+
+    agent = await start(small_context)
+    receipt = await agent.send("x" * 7000)
+    assert of_type(await agent.settle(receipt), "turn.failed")[0]["message"] == "Too long."
+    events = await agent.ask("Something shorter.", receipt)
+    assert of_type(events, "context.compacted")
+    assert Trajectory.of(events).ok
+    assert agent.heard[-1] == "Something shorter."
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 400)), max_size=8), st.integers(0, 600))
+def test_no_cut_parts_a_call_from_its_result(exchanges, keep_tokens):
+    messages = []
+    for number, (call_count, size) in enumerate(exchanges):
+        calls = [ToolCall(f"{number}.{each}", "t", {}) for each in range(call_count)]
+        messages += [UserMessage("u" * size), AssistantMessage("a", calls)]
+        messages += [ToolResult(each.call_id, "t", "r" * size) for each in calls]
+    cut = find_cut(messages, keep_tokens)
+    check_history(messages[:cut])
+    check_history(messages[cut:])
+    assert 0 <= cut <= len(messages)
