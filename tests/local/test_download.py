@@ -97,7 +97,7 @@ def test_announces_the_size_fetches_one_format_and_then_needs_no_network(downloa
 @pytest.mark.parametrize(
     ("name", "env", "cause"),
     [
-        ("acme/absent", {}, "There is no folder or hub model 'acme/absent'"),
+        ("acme/absent", {}, "The hub has no model 'acme/absent'"),
         ("acme/other-format", {}, "safetensors format"),
         ("acme/tiny", {"HF_HUB_OFFLINE": "1"}, "offline mode"),
     ],
@@ -111,7 +111,7 @@ def test_a_failure_is_one_line(download, name, env, cause):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("./absent", "does not exist"), ("a/b/c", "neither a folder nor a hub name"), ("", "neither a folder")],
+    [("./absent", "does not exist"), ("a/b/c", "nor a hub name"), ("", "neither a folder")],
 )
 def test_a_bad_source(source, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -126,7 +126,7 @@ def test_a_folder_needs_every_shard(tmp_path):
         model_folder(str(tmp_path), print)
 
 
-async def test_an_abandoned_download_leaves_no_partial_file(hub, tmp_path, monkeypatch, capsys):
+async def test_an_abandoned_download_leaves_no_partial_file(hub, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
     monkeypatch.setenv("HF_HOME", str(tmp_path))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
@@ -138,4 +138,4 @@ async def test_an_abandoned_download_leaves_no_partial_file(hub, tmp_path, monke
     warming.cancel()
     await model.aclose()
     assert not list(tmp_path.rglob("*.incomplete"))
-    assert "Downloading acme/stalled" in capsys.readouterr().err
+    assert "Downloading acme/stalled" in caplog.text

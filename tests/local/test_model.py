@@ -120,11 +120,12 @@ async def test_a_killed_engine_fails_one_reply_and_starts_again(model, folder):
     assert (await ask(model, "Hi")).message.text == "Hello there!!"
 
 
-async def test_the_engine_is_silent_and_ends_with_the_model(tmp_path, capfd):
+async def test_the_engine_is_silent_and_ends_with_the_model(tmp_path, capfd, caplog):
     model = open_model(f"local/{write_tiny_model(tmp_path)}")
     await ask(model, "Hi")
     await model.aclose()
-    assert capfd.readouterr() == ("", f"Loading {tmp_path}...\n")
+    assert capfd.readouterr() == ("", "")
+    assert caplog.messages == [f"Loading {tmp_path}..."]
     assert not workers(tmp_path)
 
 

@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +29,7 @@ SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 def model_folder(source: str, report: Report) -> Path:
     """A folder that holds the whole model. One that is already here needs no network."""
     folder = Path(source).expanduser()
-    if not source or not (folder.exists() or source.startswith((".", "~")) or folder.is_absolute()):
+    if not (source.startswith((".", "~")) or folder.is_absolute()):
         folder = _from_hub(source, report)
     if not folder.is_dir():
         raise NotFoundError(f"The model folder {folder.absolute()} does not exist, or is not a folder.")
@@ -54,11 +55,15 @@ def _from_hub(name: str, report: Report) -> Path:
             return Path(cached).parent
         return _download(name, report)
     except HFValidationError as error:
-        raise NotFoundError(f"'{name}' is neither a folder nor a hub name such as {DEFAULT_SOURCE}.") from error
+        raise NotFoundError(
+            f"'{name}' is neither a folder such as ./model nor a hub name such as {DEFAULT_SOURCE}."
+        ) from error
     except GatedRepoError as error:
         raise UnavailableError(f"{name} is gated. Accept its terms on its hub page, and set HF_TOKEN.") from error
     except RepositoryNotFoundError as error:
-        raise NotFoundError(f"There is no folder or hub model '{name}'. A private model needs HF_TOKEN.") from error
+        raise NotFoundError(
+            f"The hub has no model '{name}'. A private one needs HF_TOKEN. A folder is written local/./{name}."
+        ) from error
     except BdkError:
         raise
     except Exception as error:  # The hub's client raises those of its HTTP library too.
@@ -107,11 +112,9 @@ def _size(size: int) -> str:
 
 
 if __name__ == "__main__":
-    progress = Progress()
+    logging.basicConfig(format="%(message)s")
     try:
-        found = model_folder(sys.argv[1] if sys.argv[1:] else DEFAULT_SOURCE, progress.show)
+        found = model_folder(sys.argv[1] if sys.argv[1:] else DEFAULT_SOURCE, Progress().show)
     except BdkError as failure:
         sys.exit(printable(failure.message))
-    finally:
-        progress.clear()
     print(found)

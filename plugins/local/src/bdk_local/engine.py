@@ -50,7 +50,6 @@ class Engine:
                             return
             finally:
                 worker.send(id=None, job=None)
-                self._progress.clear()
             cause = chunk["fatal"] if chunk else await worker.cause_of_death()
             await self.aclose()
             raise ModelError(cause)

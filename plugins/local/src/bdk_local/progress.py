@@ -1,26 +1,24 @@
-"""Tells the user, on stderr, what the wait for the model is for."""
+"""Tells the user what the wait for the model is for."""
 
-import sys
+import logging
+import time
 
-from bdk.text import printable
+SECONDS_BETWEEN_LINES = 10
+
+logger = logging.getLogger("bdk.local")
+logger.setLevel(logging.INFO)  # Shown without --verbose, and hidden by --quiet.
 
 
 class Progress:
-    """A terminal gets one line that counts up; a log gets a line for each tenth."""
+    """A line for each tenth of a download, and more on a slow connection."""
 
     def __init__(self) -> None:
         self._tenth = 0
-        self._counting = False
+        self._next_line_at = 0.0
 
-    def show(self, text: str, percent: int | None = None) -> None:
-        self.clear()
+    def show(self, text: str, percent: int | None) -> None:
         tenth = (percent or 0) // 10
-        self._counting = percent is not None and sys.stderr.isatty()
-        if self._counting or percent is None or tenth > self._tenth:
-            print(printable(text), end="" if self._counting else "\n", file=sys.stderr, flush=True)
+        if percent is None or tenth > self._tenth or time.monotonic() > self._next_line_at:
+            logger.info("%s", text)
+            self._next_line_at = time.monotonic() + SECONDS_BETWEEN_LINES
         self._tenth = tenth
-
-    def clear(self) -> None:
-        if self._counting:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        self._counting = False
