@@ -54,7 +54,22 @@ def launch_for(project: Path | None, *args: str, module: str = "bdk") -> Launch:
 def project_launch(project: Path, *args: str) -> Launch | None:
     """`launch_for`, or `None` if this process is already the right one to load `project`."""
     venv = _venv_of(project)
-    return None if venv is None or venv.samefile(sys.prefix) else launch_for(project, *args)
+    if venv is None or venv.samefile(sys.prefix) or Path(sys.executable) == venv / _PYTHON:
+        return None
+    return launch_for(project, *args)
+
+
+def project_folder(directory: Path, slug: str | None = None) -> Path:
+    """For `--dir` and `--slug`: the chosen child project if it has a `.venv`, otherwise `directory`."""
+    if _holds_agent(directory) or not directory.is_dir():
+        return directory
+    children = [child for child in directory.iterdir() if slug in (None, child.name) and _holds_agent(child)]
+    return children[0] if len(children) == 1 and _venv_of(children[0]) else directory
+
+
+def _holds_agent(folder: Path) -> bool:
+    # Unlike Path.is_dir, this is false for a folder that we may not enter.
+    return any(os.path.isdir(folder / name) for name in ("bot", "agent"))  # noqa: PTH112
 
 
 def _venv_of(project: Path) -> Path | None:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import pluggy
 
-from bdk import hookspecs, plugin
+from bdk import hookspecs, inspection, plugin
 from bdk.errors import ConflictError, UnsupportedError, describe
+from bdk.settings import Setting
 
 Spec = TypeVar("Spec")
 
@@ -25,6 +26,8 @@ HOOKS: dict[type, str] = {
     plugin.SlotSpec: "bdk_slots",
     plugin.BackendSpec: "bdk_backends",
     plugin.TemplateSpec: "bdk_templates",
+    Setting: "bdk_settings",
+    inspection.InspectorSpec: "bdk_inspectors",
 }
 
 
@@ -45,11 +48,13 @@ class Declared(Mapping[str, Spec]):
         self.claims = claims
 
     def __getitem__(self, name: str) -> Spec:
-        (_, spec), *rivals = claims = self.claims[name]
-        if rivals:
-            packs = " and ".join(pack for pack, _ in claims)
-            raise ConflictError(f"'{name}' is claimed by the packs {packs}. Uninstall one.", code="name_clash")
-        return spec
+        if clash := self.clash(name):
+            raise ConflictError(clash, code="name_clash")
+        return self.claims[name][0][1]
+
+    def clash(self, name: str) -> str | None:
+        packs = [pack for pack, _ in self.claims[name]]
+        return f"'{name}' is claimed by the packs {' and '.join(packs)}. Uninstall one." if packs[1:] else None
 
     def __contains__(self, name: object) -> bool:
         return name in self.claims
@@ -72,6 +77,11 @@ class Registry:
                 if type(spec) is kind:
                     claims.setdefault(spec.name, []).append((pack.name, spec))  # type: ignore[attr-defined]
         return Declared(claims)
+
+    def clashes(self) -> list[str]:
+        """A sentence for each name that two packs claim. Packs may share a setting."""
+        tables: list[Declared[Any]] = [self.declared(kind) for kind in HOOKS if kind is not Setting]
+        return [clash for table in tables for name in table if (clash := table.clash(name))]
 
 
 @cache
@@ -98,6 +108,7 @@ def _read(entry: EntryPoint) -> Pack:
     # A manager for each pack, so that a failing one takes no other's results with it.
     manager = pluggy.PluginManager("bdk")
     manager.add_hookspecs(hookspecs)
+    manager.add_hookspecs(inspection)
     try:
         manager.register(entry.load(), entry.name)
         manager.check_pending()

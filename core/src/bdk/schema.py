@@ -1,12 +1,15 @@
 """JSON Schemas of Python types, and checking values against those types."""
 
+from collections.abc import Collection, Mapping
 from pathlib import PurePath
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
+import attrs
 import msgspec
 
 from bdk.errors import InvalidError
-from bdk.wire import camel
+from bdk.text import camel
 
 Schema = dict[str, Any]
 
@@ -16,14 +19,40 @@ def schema_of(kind: Any) -> Schema:
     return _self_contained(*_components(kind))
 
 
-def wire_schema_of(kind: Any) -> Schema:
-    """The schema of what `bdk.wire` makes of `kind`."""
-    root, definitions = _components(kind)
-    for definition in definitions.values():
-        if "properties" in definition:
-            definition["properties"] = {camel(name): value for name, value in definition["properties"].items()}
-            definition["required"] = [camel(name) for name in definition["required"]]
-    return _self_contained(root, definitions)
+def wire_schema_of(kind: Any, *, complete: bool = False) -> Schema:
+    """The schema of what `bdk.wire` reads as `kind`. With `complete`, of what it writes, which has every field."""
+    definitions: dict[str, Schema] = {}
+    names: dict[type, str] = {}
+
+    def refer(record: type) -> Schema:
+        if record not in names:
+            name = names[record] = record.__name__ + (str(len(names)) if record.__name__ in names.values() else "")
+            hints, fields = get_type_hints(record, include_extras=True), attrs.fields(record)
+            definitions[name] = {
+                "type": "object",
+                "properties": {camel(field.name): visit(hints[field.name]) for field in fields},
+                "required": [camel(field.name) for field in fields if complete or field.default is attrs.NOTHING],
+            }
+        return {"$ref": f"#/$defs/{names[record]}"}
+
+    def visit(kind: Any) -> Schema:
+        origin, inner = get_origin(kind), [each for each in get_args(kind) if each is not ...]
+        if attrs.has(origin or kind):
+            return refer(origin or kind)
+        # msgspec cannot describe unions of several records, lists or kinds of text, so those are taken apart here.
+        if origin in (Union, UnionType):
+            return {"anyOf": [visit(each) for each in inner]}
+        if isinstance(origin, type) and issubclass(origin, Collection) and inner:
+            if issubclass(origin, Mapping):
+                return {"type": "object", "additionalProperties": visit(inner[-1])}
+            if len(inner) > 1:
+                return {"type": "array", "prefixItems": [visit(each) for each in inner], "items": False}
+            return {"type": "array", "items": visit(inner[0])}
+        leaf, nested = _components(Any if kind is object else kind)
+        definitions.update(nested)
+        return leaf
+
+    return _self_contained(visit(kind), definitions)
 
 
 def parse(data: object, kind: Any) -> Any:
@@ -42,7 +71,7 @@ def plain(value: object) -> Any:
 def _components(kind: Any) -> tuple[Schema, dict[str, Schema]]:
     nested: dict[str, Schema] = {}
 
-    def describe_other(other: type) -> Schema:
+    def describe_other(other: Any) -> Schema:
         if issubclass(other, PurePath):
             return {"type": "string"}
         if not hasattr(other, "model_json_schema"):

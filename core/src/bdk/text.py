@@ -18,6 +18,11 @@ def shorten(text: str, width: int = 100) -> str:
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
 
 
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> str:
     """Rows in aligned columns."""
     cells = [[str(cell) for cell in row] for row in rows]

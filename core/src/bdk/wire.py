@@ -10,15 +10,11 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from bdk.errors import InvalidError
+from bdk.text import camel as camel
 
 T = TypeVar("T")
 
 _converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, set: sorted, frozenset: sorted})
-
-
-def camel(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)
 
 
 def to_json(value: object) -> Any:
@@ -49,7 +45,7 @@ def _require(value: object, *kinds: type) -> Any:
 
 
 def _structure_object(kind: type) -> Callable[[Any, Any], Any]:
-    structure = make_dict_structure_fn(kind, _converter, **_renames(kind))
+    structure: Callable[[Any, Any], Any] = make_dict_structure_fn(kind, _converter, **_renames(kind))
     return lambda value, _: structure(_require(value, dict), kind)
 
 

@@ -45,6 +45,8 @@ Item = TypeVar("Item")
 class Command(Inputs, BaseCommand, Generic[Result]):
     """`Result` is an attrs class, a list of them for a bare array, a union of those, or `None`.
 
+    `--describe` derives its schema from the return annotation of `perform`.
+
     `bdk.cli.inputs.Inputs` has the readers of arguments and options, and `bdk.cli.console.Console` the writers.
     """
 
@@ -94,7 +96,9 @@ class Command(Inputs, BaseCommand, Generic[Result]):
     @property
     def wants_json(self) -> bool:
         """Whether the result prints as JSON. `--text` wins over `--json`."""
-        return self.console.reserved or (not self.values.get("text") and (self.json_by_default or self.values["json"]))
+        return self.console.reserved or (
+            self.values.get("text") is not True and (self.json_by_default or self.values["json"])
+        )
 
     def emit(self, item: object, text: str) -> None:
         """Stream one item: as a line of NDJSON under `--json`, otherwise as `text`."""

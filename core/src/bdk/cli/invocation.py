@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from bdk.cli import options
 from bdk.cli.command import Command
 from bdk.cli.console import Console, take_stdout
-from bdk.cli.effects import Preview
+from bdk.cli.effects import Effect, Preview
 from bdk.cli.logs import route_logs
 from bdk.cli.output import Format, encode, failure, write_envelope
 from bdk.cli.parsing import CommandLine, build
 from bdk.cli.routing import next_words
-from bdk.cli.usage import command_help, has_effects
-from bdk.errors import BdkError, InternalError, UsageError, describe
+from bdk.cli.usage import command_help, has_effects, result_type
+from bdk.errors import BdkError, InternalError, InterruptError, UsageError, describe
 from bdk.interpreter import project_launch
 from bdk.plugin import CommandSpec
 
@@ -39,7 +39,8 @@ class Invocation:
                 self.console.warn(warning)
             return self._dispatch()
         except (Exception, BaseExceptionGroup) as error:
-            return report(error, self.console, self.envelope)
+            traceable = self.command.definition.option("verbose") is options.VERBOSE and not self.console.verbose
+            return report(error, self.console, self.envelope, traceable=traceable)
 
     def _configure(self) -> None:
         console, line = self.console, self.line
@@ -67,8 +68,8 @@ class Invocation:
         self.line.bind(self.command)
         if self.line.has(options.DRY_RUN) and not has_effects(self.command):
             raise UsageError(f"bdk {self.name} has no changes to preview. Leave out --dry-run.")
-        if self.envelope:
-            self.command.exclusive("output", "text")
+        if self.envelope and self.command.values.get("text") is True:
+            raise UsageError("--output and --text cannot be used together.")
 
     def _enter_project(self) -> None:
         directory = self.command.project_dir()
@@ -78,12 +79,13 @@ class Invocation:
 
     def _dispatch(self) -> int:
         if self._wants_help():
-            self.console.line(command_help(self.command))
+            text = command_help(self.command)
+            self._print("data", {"text": text}, text)
             return 0
         if self.line.has(options.DESCRIBE):
             from bdk.cli.describe import describe_command
 
-            description = describe_command(self.command)
+            description = describe_command(self.command, enveloped=self.envelope is not None)
             self._print("description", description, None if self._asks_for_json() else description.outline())
             return 0
         self.console.stdout = take_stdout()
@@ -95,22 +97,27 @@ class Invocation:
         return any(option.name == "json" for option, _ in self.line.options)
 
     def _preview(self) -> int:
-        preview = Preview.of(self._await(self.command.effects()))
-        failing = [each.reason or each.description for each in preview.effects if each.verdict == "would-fail"]
-        error = {"error": failure(BdkError(failing[0], code="would_fail"))} if failing else {}
-        self._print("preview", preview, None if self.command.wants_json else str(preview), error)
-        return 1 if failing else 0
+        try:
+            effects = self._await(self.command.effects())
+            reasons = (each.reason or each.description for each in effects if each.verdict == "would-fail")
+            error = next((BdkError(reason, code="would_fail") for reason in reasons), None)
+        except (UsageError, InterruptError):
+            raise
+        except BdkError as refusal:
+            self.console.log("error", refusal.message, kind=refusal.kind, code=refusal.code)
+            effects, error = [Effect(f"bdk {self.name}", "would-fail", refusal.message)], refusal
+        preview = Preview.of(effects)
+        beside = {"error": failure(error)} if error else {}
+        self._print("preview", preview, None if self.command.wants_json else str(preview), beside)
+        return error.exit_code if error else 0
 
     def _perform(self) -> int:
         command = self.command
-        if self.envelope and command.streams:
-            from bdk.cli.describe import result_type
-
-            if result_type(command) is type(None):
-                raise UsageError(f"bdk {self.name} has no result for --output to wrap. {command.streams}")
+        if self.envelope and command.streams and result_type(command) is type(None):
+            raise UsageError(f"bdk {self.name} has no result for --output to wrap. {command.streams}")
         result = self._await(command.perform())
         if result is not None or self.envelope:
-            self._print("data", result, None if command.wants_json else command.render(result))
+            self._print("data", result, None if self.envelope or command.wants_json else command.render(result))
         return command.exit_code(result)
 
     def _await(self, work: Coroutine[Any, Any, T]) -> T:
@@ -129,7 +136,7 @@ class Invocation:
             self.console.line(text.removesuffix("\n"))
 
 
-def report(error: BaseException, console: Console, envelope: Format | None) -> int:
+def report(error: BaseException, console: Console, envelope: Format | None, *, traceable: bool = False) -> int:
     """Say why the command failed, and return its exit status."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -141,7 +148,7 @@ def report(error: BaseException, console: Console, envelope: Format | None) -> i
     elif isinstance(error, OSError) and error.strerror:
         known = BdkError(f"{error.strerror}: {error.filename}" if error.filename else error.strerror, code="os_error")
     else:
-        known = InternalError(describe(error) + ("" if console.verbose else " (--verbose shows the traceback)"))
+        known = InternalError(describe(error) + (" (--verbose shows the traceback)" if traceable else ""))
     console.log("error", known.message, kind=known.kind, code=known.code)
     if envelope:
         write_envelope(console, envelope, {"error": failure(known)}, {})

@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NoReturn
 
+from bdk import registry
+from bdk.cli import overview, routing
 from bdk.cli.console import Console, OutputClosedError
+from bdk.plugin import CommandSpec
 
 
 def main() -> NoReturn:
     gc.disable()  # Imports make little garbage, and looking for it is a good part of starting.
+    _open_standard_streams()
     console = Console(sys.stdout.buffer)
     try:
         status = _run(sys.argv[1:], console)
@@ -23,6 +27,13 @@ def main() -> NoReturn:
         status = 141
     gc.freeze()
     sys.exit(status)
+
+
+def _open_standard_streams() -> None:
+    """A service manager may start us with one closed, whose descriptor the next file to be opened would get."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), "r" if name == "stdin" else "w"))
 
 
 def _run(tokens: list[str], console: Console) -> int:
@@ -38,14 +49,16 @@ def _run(tokens: list[str], console: Console) -> int:
 
 
 def _route(tokens: list[str], console: Console) -> int:
-    from bdk import registry
-    from bdk.cli import overview, routing
-
     if tokens in (["-V"], ["--version"], ["version"]):
         console.line(registry.version())
         return 0
+    if tokens[:1] == ["__complete"]:
+        from bdk.cli.completion import complete
+
+        complete(tokens[1:], console)
+        return 0
     name, rest = routing.route(_spelled_out(tokens))
-    failed = [pack for pack in registry.installed().packs if pack.error and name != "plugins"]
+    failed = [pack for pack in registry.installed().packs if pack.error and name not in ("plugins", "doctor")]
     warnings = [f"The pack {pack.name} failed to load ({pack.error}). See bdk plugins." for pack in failed]
     if name in (commands := routing.commands()):
         from bdk.cli.invocation import Invocation
@@ -53,16 +66,20 @@ def _route(tokens: list[str], console: Console) -> int:
         return Invocation(commands[name], rest, console).run(warnings)
     for warning in warnings:
         console.warn(warning)
+    return _route_group(name, rest, console)
+
+
+def _route_group(name: str, rest: list[str], console: Console) -> int:
+    """`name` is empty, or only the start of commands' names."""
     if rest and rest[0] == "--describe":
         from bdk.cli.invocation import Invocation
-        from bdk.plugin import CommandSpec
 
         spec = CommandSpec("--describe", "List the commands.", "bdk.cli.commands.catalogue:ShowCatalogue")
         return Invocation(spec, [*rest[1:], "--", name], console).run([])
     if rest and rest[0] not in ("help", "--help", "-h"):
         raise routing.unknown_command(name, rest[0])
-    if rest[1:] and name and rest[0] == "help":
-        return _route([*name.split(), *rest[1:], "--help"], console)
+    if rest[1:] and rest[0] == "help":
+        return _route(["help", *name.split(), *rest[1:]], console)
     console.line(overview.group_help(name) if name else overview.overview())
     return 0 if rest or name else 1
 
@@ -71,7 +88,7 @@ def _spelled_out(tokens: list[str]) -> list[str]:
     if tokens[:1] in (["-V"], ["--version"]):
         return ["version", *tokens[1:]]
     if tokens[:1] == ["help"] and not any(token.startswith("-") for token in tokens):
-        return [*tokens[1:], "--help"] if tokens[1:] != ["help"] else ["help", "--help"]
+        return [*tokens[1:], "--help"]
     return tokens
 
 

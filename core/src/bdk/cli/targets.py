@@ -19,6 +19,7 @@ from bdk import registry
 from bdk.bundled import install_hint
 from bdk.cli.command import Command, Result
 from bdk.errors import UnsupportedError, UsageError
+from bdk.interpreter import project_folder
 from bdk.plugin import TargetSpec
 
 if TYPE_CHECKING:
@@ -39,12 +40,13 @@ class TargetCommand(Command[Result]):
     @property
     def target_name(self) -> str:
         """The chosen target, such as `"ephemeral"` or `"url"`. Its pack may be missing."""
-        targets = registry.installed().declared(TargetSpec)
-        flags = {flag: name for name in self._target_options if (flag := targets[name].flag)}
+        claims = registry.installed().declared(TargetSpec).claims
+        flags = {flag: name for name in self._target_options if (flag := claims[name][0][1].flag)}
         self.exclusive(*flags)
         name = next((name for flag, name in flags.items() if flag in self.given), self.default_target)
         if name in self.refused_targets:
-            raise UsageError(f"bdk {self.name} needs a running agent. Pass {' or '.join(f'--{f}' for f in flags)}.")
+            remedy = f"Pass --{' or --'.join(flags)}." if flags else install_hint("target", "url")
+            raise UsageError(f"bdk {self.name} needs a running agent. {remedy}")
         return name
 
     @cached_property
@@ -62,9 +64,7 @@ class TargetCommand(Command[Result]):
     def project_dir(self) -> Path | None:
         if "dir" not in self.values or self.target_name != "ephemeral":
             return None
-        directory = self.path_option("dir", ".")
-        child = directory / (self.values.get("slug") or "")
-        return child if (child / ".venv").is_dir() else directory
+        return project_folder(self.path_option("dir", "."), self.values.get("slug"))
 
     def declared_options(self) -> list[Option]:
         return super().declared_options() + [each for options in self._target_options.values() for each in options]
@@ -72,7 +72,7 @@ class TargetCommand(Command[Result]):
     @cached_property
     def _target_options(self) -> dict[str, list[Option]]:
         found = {}
-        for name, spec in registry.installed().declared(TargetSpec).items():
+        for name, ((_, spec), *_) in registry.installed().declared(TargetSpec).claims.items():
             if name in self.refused_targets or (spec.flag is None and name != self.default_target):
                 continue
             try:

@@ -1,7 +1,7 @@
 """Help for one command."""
 
 from inspect import cleandoc
-from typing import Any
+from typing import Any, get_type_hints
 
 from cleo.io.inputs.argument import Argument
 from cleo.io.inputs.option import Option
@@ -14,6 +14,10 @@ from bdk.text import table
 
 def has_effects(command: Command[Any]) -> bool:
     return type(command).effects is not Command.effects
+
+
+def result_type(command: Command[Any]) -> Any:
+    return get_type_hints(command.perform, include_extras=True).get("return", Any)
 
 
 def usable_options(command: Command[Any]) -> list[Option]:

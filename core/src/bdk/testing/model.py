@@ -79,7 +79,9 @@ class ScriptedModel:
     def __init__(self, script: Iterable[Step | Responder] | Responder = ()) -> None:
         self.requests: list[ModelRequest] = []
         self._responder = script if callable(script) else None
-        self._steps = [] if callable(script) else [script] if isinstance(script, str) else list(script)
+        self._steps: list[Step | Responder] = []
+        if not callable(script):
+            self._steps += [script] if isinstance(script, str) else script
         self._call_numbers = count(1)
 
     def add(self, *steps: Step | Responder) -> None:

@@ -1,7 +1,6 @@
 """Runs `bdk` as a user does, in a process of its own."""
 
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -103,7 +102,7 @@ def _await_url(process: subprocess.Popen[bytes], logs: Path, timeout: float) -> 
 
 
 def _command(args: tuple[str | Path, ...], changes: Env | None) -> tuple[list[str], dict[str, str]]:
-    launch = launch_for(None, *map(os.fspath, args))
+    launch = launch_for(None, *map(str, args))
     return launch.argv, {name: value for name, value in {**launch.env, **(changes or {})}.items() if value is not None}
 
 
