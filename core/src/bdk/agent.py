@@ -10,7 +10,7 @@ _positive = and_(instance_of(int), gt(0))
 _strings = deep_iterable(instance_of(str))
 
 
-def _names(value: Iterable[str]) -> tuple[str, ...]:
+def as_names(value: Iterable[str]) -> tuple[str, ...]:
     if isinstance(value, str):
         raise TypeError(f"expected a list of names: write [{value!r}]")
     return tuple(value)
@@ -20,8 +20,8 @@ def _names(value: Iterable[str]) -> tuple[str, ...]:
 class Hosting:
     """What a deployment of the agent needs."""
 
-    egress_domains: tuple[str, ...] = field(default=(), converter=_names, validator=_strings)
-    secret_names: tuple[str, ...] = field(default=(), converter=_names, validator=_strings)
+    egress_domains: tuple[str, ...] = field(default=(), converter=as_names, validator=_strings)
+    secret_names: tuple[str, ...] = field(default=(), converter=as_names, validator=_strings)
 
 
 @frozen(kw_only=True)
@@ -32,7 +32,7 @@ class Agent:
     """Passed to the provider as they are, such as `temperature`."""
     description: str = field(default="", validator=instance_of(str))
     """What the agent is for. A parent agent reads this to choose a subagent."""
-    tools: tuple[str, ...] = field(default=(), converter=_names, validator=_strings)
+    tools: tuple[str, ...] = field(default=(), converter=as_names, validator=_strings)
     """Built-in tools to offer beside those in `bot/tools/`."""
     output: Any = None
     """A type that each turn's answer must fit."""

@@ -78,3 +78,11 @@ class ProjectInfo:
     """Parts of further kinds, such as those of a third party's slot."""
     hosting: Hosting
     diagnostics: list[Diagnostic]
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return errors_among(self.diagnostics)
+
+
+def errors_among(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from bdk.events import EVENT_TYPES
+from bdk.tools import mark_on
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,5 +30,5 @@ def on(*patterns: str) -> Callable[[Function], Function]:
 
 def observed_types(value: object) -> frozenset[str]:
     """The event types that `@on` marked `value` with."""
-    types = getattr(value, "__bdk_events__", None)
+    types = mark_on(value, "__bdk_events__")
     return types if isinstance(types, frozenset) else frozenset()

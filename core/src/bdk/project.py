@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from attrs import Factory, define, frozen
 
 from bdk.agent import Agent
-from bdk.info import Diagnostic, PartInfo, ProjectInfo, ToolInfo
+from bdk.info import Diagnostic, PartInfo, ProjectInfo, ToolInfo, errors_among
 from bdk.tools import Tool, Toolset
 
 _LISTED_KINDS = ("skills", "extensions", "connections", "subagents", "channels", "schedules", "hooks")
@@ -39,7 +39,7 @@ class Project:
 
     @property
     def errors(self) -> list[Diagnostic]:
-        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
+        return errors_among(self.diagnostics)
 
     def values(self, kind: str) -> dict[str, Any]:
         return {name: part.value for name, part in self.parts.get(kind, {}).items()}

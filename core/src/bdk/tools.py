@@ -1,6 +1,8 @@
 """Tools: the decorator that authors use, and the form in which the runtime sees any tool."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from inspect import getattr_static
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args, overload
 
 from attrs import frozen
@@ -81,6 +83,8 @@ def tool(
     def mark(function: Function) -> Function:
         if not callable(function):
             raise TypeError(f"@tool takes only keyword options, such as @tool(name={function!r})")
+        if isinstance(function, MethodType):
+            raise TypeError("put @tool above the method in its class, and assign the bound method to a name")
         function.__bdk_tool__ = ToolOptions(name, effect, needs_approval, timeout)  # type: ignore[attr-defined]
         return function
 
@@ -89,5 +93,10 @@ def tool(
 
 def tool_options(value: object) -> ToolOptions | None:
     """What `@tool` was given, if `value` is a function that it marked."""
-    options = getattr(value, "__bdk_tool__", None)
+    options = mark_on(value, "__bdk_tool__")
     return options if isinstance(options, ToolOptions) else None
+
+
+def mark_on(value: object, name: str) -> object:
+    """What a decorator set on `value`. Unlike `getattr`, it does not wake lazy clients and proxies."""
+    return getattr_static(value.__func__ if type(value) is MethodType else value, name, None)

@@ -1,15 +1,14 @@
 """The `ProjectBuilder` that slots work with."""
 
-import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
+from bdk.agent import Hosting
 from bdk.errors import InvalidError
 from bdk.info import Diagnostic, PartInfo
 from bdk.project import Part, Project
@@ -17,8 +16,6 @@ from bdk.tools import Tool
 from bdk_runtime.loading import files
 from bdk_runtime.loading.explain import explain
 from bdk_runtime.loading.namespace import Namespace
-
-_importing = threading.RLock()
 
 
 @define(eq=False)
@@ -35,8 +32,8 @@ class Builder:
                 yield file, module
 
     def import_file(self, file: Path) -> ModuleType | None:
-        # What a file prints must not end up in a command's data. The lock keeps the redirections nested.
-        with self.reporting(file), _importing, redirect_stdout(sys.stderr):
+        """Any Python file of the project as a module, or `None` after reporting why not."""
+        with self.reporting(file):
             return self.namespace.import_file(file)
         return None
 
@@ -78,6 +75,15 @@ class Builder:
             return
         info = PartInfo(name=name, description=description, file=self.relative(file), details=details)
         named[name] = Part(info, value)
+
+    def add_hosting(self, needs: Hosting) -> None:
+        """Make what a subagent or an extension needs part of the agent's own deployment."""
+        own = self.project.agent.hosting
+        hosting = Hosting(
+            egress_domains=dict.fromkeys(own.egress_domains + needs.egress_domains),
+            secret_names=dict.fromkeys(own.secret_names + needs.secret_names),
+        )
+        self.project.agent = evolve(self.project.agent, hosting=hosting)
 
     def error(self, message: str, remedy: str, file: Path, line: int | None = None) -> None:
         self._report("error", message, remedy, file, line)

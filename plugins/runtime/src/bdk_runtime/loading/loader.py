@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from bdk import registry
 from bdk.bundled import install_hint
 from bdk.errors import InvalidError
+from bdk.info import ProjectInfo
 from bdk.plugin import CheckSpec, SlotSpec
 from bdk.project import Project
 from bdk_runtime.loading.builder import Builder
@@ -49,7 +50,7 @@ def builder_for(project: Project) -> Builder:
     return Builder(project, _namespaces[project])
 
 
-def require_valid(project: Project) -> None:
+def require_valid(project: Project | ProjectInfo) -> None:
     if project.errors:
         errors = "\n".join(f"  {error}" for error in project.errors)
         raise InvalidError(f"The agent {project.name} cannot be loaded:\n{errors}", code="invalid_project")

@@ -71,6 +71,7 @@ def _load_subagent(folder: Path, parent: Builder) -> None:
     load_agent(Builder(child, parent.namespace, parent.depth + 1))
     parent.project.diagnostics += [found for found in child.diagnostics if found not in parent.project.diagnostics]
     child.agent = evolve(child.agent, description=child.agent.description or first_line(child.instructions))
+    parent.add_hosting(child.agent.hosting)
     parent.add_part(
         "subagents", child.name, child, folder, child.agent.description, model=child.agent.model, tools=[*child.tools]
     )

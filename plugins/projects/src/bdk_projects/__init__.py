@@ -1,0 +1,1 @@
+"""Creates, inspects and validates projects."""

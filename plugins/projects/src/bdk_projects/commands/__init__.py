@@ -1,0 +1,1 @@
+"""The commands of this pack, one a module."""
