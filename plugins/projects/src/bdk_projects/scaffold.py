@@ -43,8 +43,8 @@ class Plan:
             file.parent.mkdir(parents=True, exist_ok=True)
             # Answers that go into an env file are likely to be secrets.
             mode = 0o600 if file.name.startswith(".env") else 0o666
-            with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "w", encoding="utf-8") as stream:
-                stream.write(text)
+            file.touch(mode, exist_ok=False)
+            file.write_text(text, "utf-8")
 
 
 def find_template(name: str) -> Template:

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
 
@@ -37,7 +38,7 @@ def load_extensions(folder: Path, builder: Builder) -> None:
 
 def _mount(name: str, entry: Path, parent: Builder) -> None:
     mount = Extension(path=entry) if entry.is_dir() else _read_mount(entry, parent)
-    folder = mount and _locate(mount, entry, parent)
+    folder = _locate(mount, entry, parent) if mount else None
     if mount is None or folder is None:
         return
     contents = Project(name=name, root=parent.project.root, folder=folder, diagnostics=parent.project.diagnostics)
@@ -52,6 +53,8 @@ def _mount(name: str, entry: Path, parent: Builder) -> None:
     # A package may keep any modules beside its slots.
     modules = [file.name for file in folder.glob("*.py") if file.name != "agent.py"]
     load_slots(folder, builder, SLOTS, beside=[*modules, "py.typed", "pyproject.toml"])
+    if not (contents.instructions or any((folder / slot).is_dir() for slot in SLOTS)):
+        parent.error(f"{parent.relative(folder)} has nothing to mount.", "Give it tools/ or skills/.", entry)
     _disable(mount, entry, builder)
     added = _merge(contents, entry, parent)
     source = mount.package or parent.relative(folder)
@@ -100,7 +103,7 @@ def _define(mount: Extension, entry: Path, builder: Builder) -> str | None:
 
 
 def _disable(mount: Extension, entry: Path, builder: Builder) -> None:
-    groups = [builder.project.tools, *builder.project.parts.values()]
+    groups = _by_kind(builder.project).values()
     known = [name for group in groups for name in group]
     for name in mount.disable:
         if name not in known:
@@ -125,5 +128,8 @@ def _merge(contents: Project, entry: Path, parent: Builder) -> dict[str, list[st
         note = f"The tools and skills that this section names begin with `{prefix}`."
         append_instructions(parent, f"# {contents.name}\n\n{note}\n\n{contents.instructions}")
     parent.add_hosting(contents.agent.hosting)
-    groups = {"tools": contents.tools, **contents.parts}
-    return {kind: [prefix + name for name in group] for kind, group in groups.items()}
+    return {kind: [prefix + name for name in group] for kind, group in _by_kind(contents).items()}
+
+
+def _by_kind(project: Project) -> dict[str, dict[str, Any]]:
+    return {"tools": project.tools, **project.parts}

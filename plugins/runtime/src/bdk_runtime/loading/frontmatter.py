@@ -74,5 +74,5 @@ def _fields(source: str, line: int) -> dict[str, Any]:
 
 
 def _quote(match: re.Match[str]) -> str:
-    value = match[2].rstrip().replace("'", "''")
+    value = (match[2].partition(" #")[0] if match[2][0] == "*" else match[2]).rstrip().replace("'", "''")
     return f"{match[1]}: '{value}'"

@@ -1,5 +1,6 @@
 """Loads a project: its settings, its instructions, and each folder through the slot that claims it."""
 
+import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -33,17 +34,16 @@ def load_project(root: Path) -> Project:
     if not folder.is_dir():
         builder.error("The project has no bot/ folder.", "Create one with `bdk init`.", folder)
         return project
-    for unused in (root / name for name in AGENT_FOLDERS if name != folder.name):
-        if any((unused / form).exists() for form in FORMS):
-            builder.warn(f"This folder is not loaded, as {folder.name}/ is.", "Keep one of the two.", unused)
     load_agent(builder)
+    with builder.reporting(root):
+        _warn_of_misplaced(root, folder, builder)
     return project
 
 
 def builder_for(project: Project) -> Builder:
     """For a pack that loads more of a project's files: `import_file` shares the modules that its tools use."""
     if project not in _namespaces:
-        aliases = {project.folder.name: project.folder}
+        aliases = dict.fromkeys(["bot", project.folder.name], project.folder)
         if (project.root / "evals").is_dir():
             aliases["evals"] = project.root / "evals"
         _namespaces[project] = Namespace(project.root, aliases, owner=project)
@@ -99,6 +99,16 @@ def load_slots(folder: Path, builder: Builder, allowed: Collection[str], beside:
         else:
             guess = suggest(name, [*(f"{slot}/" for slot in allowed), *expected])
             builder.warn(f"{name} is not loaded.", guess or "Move it to lib/, or start its name with _.", entry)
+
+
+def _warn_of_misplaced(root: Path, folder: Path, builder: Builder) -> None:
+    for unused in (root / name for name in AGENT_FOLDERS if name != folder.name):
+        if any((unused / form).exists() for form in FORMS):
+            builder.warn(f"This folder is not loaded, as {folder.name}/ is.", "Keep one of the two.", unused)
+    # A repository may have a tools/ for other purposes.
+    scripts = (file for file in root.glob("tools/*.py") if os.access(file, os.R_OK))
+    if any(b"from bdk import" in file.read_bytes() for file in scripts):
+        builder.warn("Tools are not loaded from here.", f"Move it into {folder.name}/.", root / "tools")
 
 
 def _read_name(file: Path, builder: Builder) -> None:

@@ -1,6 +1,7 @@
 """The `tools/`, `hooks/` and `subagents/` folders."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -90,6 +91,7 @@ def _marked(
         values = list(filter(is_marked, _values(module)))
         if not values:
             builder.warn(f"Nothing here is marked with {decorator}.", "Mark a function, or move it to lib/.", file)
+        _report_shadowed(file, decorator, builder)
         for value in values:
             code = getattr(inspect.unwrap(value), "__code__", None)
             if code and code.co_filename == str(file):
@@ -99,7 +101,21 @@ def _marked(
     return iter(found.values())
 
 
-def _values(module: ModuleType) -> Iterator[object]:
+def _report_shadowed(file: Path, decorator: str, builder: Builder) -> None:
+    """A copied function that kept its name replaces the original without a trace in the module."""
+    first_lines: dict[bytes, int] = {}
+    marked_at = None
+    for number, line in enumerate(file.read_bytes().splitlines(), 1):
+        if line.startswith(decorator.encode()):
+            marked_at = number
+        elif marked_at and (definition := re.match(rb"(?:async +)?def +(\w+)", line)):
+            if (first := first_lines.setdefault(definition[1], marked_at)) != marked_at:
+                problem = f"{definition[1].decode()} is already defined in {builder.relative(file)}:{first}."
+                builder.error(problem, "Rename one of them.", file, marked_at)
+            marked_at = None
+
+
+def _values(module: ModuleType) -> Iterator[Any]:
     for name, value in vars(module).copy().items():
         if not name.startswith("__"):
             yield from value if type(value) in (list, tuple) else [value]
