@@ -117,6 +117,8 @@ def _read(entry: EntryPoint) -> Pack:
             for spec in (spec for result in getattr(manager.hook, hook)() for spec in result):
                 if type(spec) is not kind:
                     raise TypeError(f"{hook} must return {kind.__name__}s, not {type(spec).__name__}")
+                if not (isinstance(spec.name, str) and spec.name and spec.name == " ".join(spec.name.split())):
+                    raise ValueError(f"{hook} declares the name {spec.name!r}, which is not valid")
                 declarations.append(spec)
     except (Exception, SystemExit) as error:
         return Pack(entry, error=describe(error))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,7 +47,8 @@ def _require(value: object, *kinds: type) -> Any:
 
 def _structure_object(kind: type) -> Callable[[Any, Any], Any]:
     structure: Callable[[Any, Any], Any] = make_dict_structure_fn(kind, _converter, **_renames(kind))
-    return lambda value, _: structure(_require(value, dict), kind)
+    # `wraps` keeps the renames, by which cattrs tells the members of a union apart.
+    return wraps(structure)(lambda value, _: structure(_require(value, dict), kind))
 
 
 _converter.register_unstructure_hook_factory(

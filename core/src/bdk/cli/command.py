@@ -93,6 +93,10 @@ class Command(Inputs, BaseCommand, Generic[Result]):
         """The command's options, without the global ones. Of two with one name, the first counts."""
         return [*self.options, TEXT] if self.json_by_default else list(self.options)
 
+    def missing_option_hint(self, name: str) -> str | None:
+        """Which pack to install for an option that the command does not have."""
+        return None
+
     @property
     def wants_json(self) -> bool:
         """Whether the result prints as JSON. `--text` wins over `--json`."""

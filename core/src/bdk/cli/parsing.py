@@ -9,7 +9,6 @@ from cleo.io.inputs.definition import Definition
 from cleo.io.inputs.option import Option
 
 from bdk import registry
-from bdk.bundled import install_hint
 from bdk.cli.command import Command
 from bdk.cli.console import Console
 from bdk.cli.options import GLOBAL
@@ -67,6 +66,7 @@ class CommandLine:
         self.options: list[tuple[Option, str | None]] = []
         self.positionals: list[str] = []
         self.faults: list[str] = []
+        self._unknown: list[str] = []
         pending = list(reversed(tokens))
         while pending and (token := pending.pop()) != "--":
             if token.startswith("--"):
@@ -88,6 +88,9 @@ class CommandLine:
         return next((value for given, value in self.options if given is option), None)
 
     def bind(self, command: Command[Any]) -> None:
+        for name in self._unknown:
+            if hint := command.missing_option_hint(name):
+                raise UsageError(f"Unknown option --{name}. {hint}")
         if self.faults:
             raise UsageError(self.faults[0])
         arguments = self._definition.arguments
@@ -124,8 +127,8 @@ class CommandLine:
     def _take(self, spelling: str, option: Option | None, value: str | None, pending: list[str]) -> None:
         if option is None:
             names = [f"--{name}" for name in self._definition.option_defaults]
-            hint = install_hint("target", spelling[2:]) if self._definition.has_option("slug") else None
-            self.faults.append(f"Unknown option {shorten(spelling, 40)}. {hint or suggestion(spelling, names)}".strip())
+            self.faults.append(f"Unknown option {shorten(spelling, 40)}. {suggestion(spelling, names)}".strip())
+            self._unknown.append(spelling[2:])
             return
         if value is None and option.accepts_value() and pending and self._is_value(pending[-1], option):
             value = pending.pop()

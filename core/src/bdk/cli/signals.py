@@ -11,7 +11,7 @@ from bdk.errors import InterruptError
 
 T = TypeVar("T")
 
-_STUCK_SECONDS = 0.5
+_STUCK_SECONDS = 1.0
 
 
 class Signals:
@@ -54,15 +54,19 @@ class Signals:
             return
         self._cancelled_by = number
         # Blocking code keeps the loop from ever seeing the cancellation, so it gets a KeyboardInterrupt.
-        _set_alarm(_STUCK_SECONDS)
-        self._loop.call_soon_threadsafe(self._cancel)
+        _set_alarm(_STUCK_SECONDS, self._interrupt)
+        self._cancellation = self._loop.call_soon_threadsafe(self._cancel)
+
+    def _interrupt(self, *_: object) -> None:
+        self._cancellation.cancel()
+        raise KeyboardInterrupt
 
     def _cancel(self) -> None:
         _set_alarm(0)
         self._task.cancel()
 
 
-def _set_alarm(seconds: float) -> None:
+def _set_alarm(seconds: float, handler: Callable[..., None] | signal.Handlers = signal.SIG_IGN) -> None:
     if hasattr(signal, "setitimer"):
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, seconds)

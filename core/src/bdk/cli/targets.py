@@ -69,6 +69,9 @@ class TargetCommand(Command[Result]):
     def declared_options(self) -> list[Option]:
         return super().declared_options() + [each for options in self._target_options.values() for each in options]
 
+    def missing_option_hint(self, name: str) -> str | None:
+        return None if name in (*self.refused_targets, "ephemeral") else install_hint("target", name)
+
     @cached_property
     def _target_options(self) -> dict[str, list[Option]]:
         found = {}

@@ -1,0 +1,45 @@
+from bdk.private_files import write_private
+from bdk.settings import Setting
+from tests.core.packs import install
+
+
+def test_settings_show_their_source_and_no_secret(bdk):
+    env = {"OLD_SAMPLE_TOKEN": "s3cret", "BDK_SAMPLE_URL": "https://me:s3cret@example.com/a?key=s3cret"}
+    text, report = bdk("doctor", env=env), bdk("doctor", "--json", env=env)
+    assert "s3cret" not in text.stdout + text.stderr + report.stdout
+    settings = {each["name"]: (each["value"], each["source"]) for each in report.json["settings"]}
+    assert settings["BDK_SAMPLE_TOKEN"] == (None, "environment, as OLD_SAMPLE_TOKEN")
+    assert settings["BDK_SAMPLE_URL"] == ("https://***@example.com/a?***", "environment")
+    assert text.returncode == 0
+
+
+def test_problems(bdk, tmp_path):
+    install(tmp_path / "site", "sample")
+    env = install(tmp_path / "site", "broken", "import no_such_module")
+    config = tmp_path / "config"
+    write_private(config / "private.json", "{}")
+    write_private(config / "exposed.json", "{}")
+    config.chmod(0o755)
+    (config / "exposed.json").chmod(0o644)
+    env |= {"BDK_CONFIG_DIR": str(config), "BDK_SAMPLE_TOKEN": "a", "OLD_SAMPLE_TOKEN": "b", "BDK_SAMPEL_URL": "c"}
+    done = bdk("doctor", env=env)
+    assert done.returncode == 1
+    for expected in ("no_such_module", "OLD_SAMPLE_TOKEN is not used", "Did you mean BDK_SAMPLE_URL?", "exposed.json"):
+        assert expected in done.stdout
+    assert "private.json" not in done.stdout
+
+
+def test_a_blank_setting_gives_way(monkeypatch):
+    setting = Setting("BDK_X", aliases=("OLD_X",), default="0")
+    assert not setting.enabled()
+    monkeypatch.setenv("BDK_X", " ")
+    monkeypatch.setenv("OLD_X", "yes\r")
+    assert (setting.get(), setting.source(), setting.enabled()) == ("yes", "OLD_X", True)
+
+
+def test_private_files_are_private_whatever_was_there(tmp_path):
+    (tmp_path / "real").write_text("old")
+    (tmp_path / "link").symlink_to("real")
+    write_private(tmp_path / "link", "new")
+    assert ((tmp_path / "real").read_text(), (tmp_path / "real").stat().st_mode & 0o777) == ("new", 0o600)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["link", "real"]
