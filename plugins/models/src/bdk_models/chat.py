@@ -108,6 +108,7 @@ class _Usage(msgspec.Struct):
 class _Chunk(msgspec.Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
+    service_tier: str | None = None
     error: Any = None
 
 
@@ -141,6 +142,8 @@ class ChatReader(wire.Reader):
         chunk = _decode(data)
         if usage := chunk.usage:
             self._count(usage)
+        if chunk.service_tier:
+            self.terms.context["service_tier"] = chunk.service_tier
         if chunk.error:
             raise stream_error(chunk.error)
         if not chunk.choices:
@@ -197,7 +200,7 @@ class ChatReader(wire.Reader):
         elif reason.startswith("content_filter"):
             raise ModelError(wire.FILTERED)
         elif reason not in _WHOLE:
-            raise ModelError(f"The model stopped early ({reason}).", retryable=True)
+            raise wire.stopped_early(reason)
 
     def _message(self) -> AssistantMessage:
         calls = wire.collect_calls((call.id, call.name, "".join(call.arguments)) for call in self._calls)

@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from bdk.models import Deltas, ModelError, ModelReply, ModelRequest
 from bdk.text import shorten
-from bdk_models.chat import ChatFormat
-from bdk_models.providers import split_name
+from bdk_models.prices import Prices
+from bdk_models.providers import Provider, split_name
 from bdk_models.transport import Transport
-from bdk_models.wire import Format
+from bdk_models.wire import Format, Reader
 
 MAX_ERROR_CHARACTERS = 600
 
@@ -20,7 +20,8 @@ class HttpModel:
         base_url = provider.base_url(environ)
         self._name = name
         self._key = provider.key(environ)
-        self._format: Format = ChatFormat(model, provider.prefix)
+        self._format = _format(provider, base_url, model)
+        self._prices = Prices(model, provider.price_list, None if provider.is_home(base_url) else base_url)
         base = urlsplit(base_url)
         url = base._replace(path=base.path.rstrip("/") + self._format.path).geturl()
         hints = {
@@ -33,21 +34,41 @@ class HttpModel:
         reader = self._format.reader(deltas)
         try:
             await self._transport.stream(self._format.encode(request), reader)
-            return reader.finish()
+            return await self._priced(reader.finish(), reader)
         except ModelError as error:
+            partial = reader.partial()
             raise type(error)(
                 shorten(f"{self._name}: {self._redact(error.message)}", MAX_ERROR_CHARACTERS),
                 retryable=error.retryable,
                 retry_after=error.retry_after,
-                partial=reader.partial(),
+                partial=partial and await self._priced(partial, reader),
             ) from None
 
     async def aclose(self) -> None:
         await self._transport.aclose()
 
+    async def _priced(self, reply: ModelReply, reader: Reader) -> ModelReply:
+        cost = await self._prices.cost(reply.usage, reader.terms) if reply.usage else None
+        return ModelReply(reply.message, reply.usage, cost)
+
     def _redact(self, text: str) -> str:
         """A key of a few letters is a placeholder for a server that needs none, and part of many words."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _format(provider: Provider, base_url: str, model: str) -> Format:
+    match provider.api_at(base_url):
+        case "messages":
+            from bdk_models.messages import MessagesFormat
+
+            return MessagesFormat(model)
+        case "responses":
+            from bdk_models.responses import ResponsesFormat
+
+            return ResponsesFormat(model)
+    from bdk_models.chat import ChatFormat
+
+    return ChatFormat(model, provider.prefix)
 
 
 def open_model(name: str) -> HttpModel:

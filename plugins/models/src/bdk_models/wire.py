@@ -2,10 +2,11 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import msgspec
+from attrs import define, field
 
 from bdk.errors import InvalidError
 from bdk.models import AssistantMessage, Deltas, Message, ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
@@ -16,6 +17,16 @@ OUTPUT_LIMIT = "The reply was cut off at the model's output limit. Ask for less,
 FILTERED = "The provider's content filter stopped the reply."
 
 
+@define
+class Terms:
+    """What a provider says about a reply that changes its price, beyond the counts of tokens."""
+
+    context: dict[str, str] = field(factory=dict)
+    """Such as its `service_tier`."""
+    hour_cache_tokens: int = 0
+    """Of the tokens written to a cache, those kept for an hour."""
+
+
 class Reader(ABC):
     """Builds one reply from a stream's events."""
 
@@ -24,6 +35,7 @@ class Reader(ABC):
         """The stream's last event has come."""
         self.stop_reason: str | None = None
         self.usage: Usage | None = None
+        self.terms = Terms()
         self._text = _Prose(deltas.text)
         self._reasoning = _Prose(deltas.reasoning)
 
@@ -75,6 +87,13 @@ class _Prose:
         self.parts: list[str] = []
         self._send = send
         self._sent = 0
+        self._paragraph: object = None
+
+    def add_to_paragraph(self, paragraph: object, text: str) -> None:
+        if self.parts and paragraph != self._paragraph:
+            self.parts.append("\n\n")
+        self._paragraph = paragraph
+        self.parts.append(text)
 
     def flush(self) -> None:
         if len(self.parts) > self._sent:
@@ -103,8 +122,12 @@ def cut_off() -> ModelError:
     return ModelError("The stream ended before the reply was complete.", retryable=True)
 
 
+def stopped_early(reason: str) -> ModelError:
+    return ModelError(f"The model stopped early ({reason}).", retryable=True)
+
+
 def encode_history(
-    messages: Sequence[Message], cache_key: str, encode: Callable[[Message], list[Any]]
+    messages: Iterable[Message], cache_key: str, encode: Callable[[Message], list[Any]]
 ) -> list[msgspec.Raw]:
     """The JSON of each message's items. A message is encoded the first time that it is sent."""
     history = []
@@ -114,6 +137,27 @@ def encode_history(
             items = message.encoded[cache_key] = [msgspec.Raw(msgspec.json.encode(item)) for item in encode(message)]
         history += items
     return history
+
+
+def replay(
+    message: AssistantMessage,
+    native_key: str,
+    plain_text: Iterable[dict[str, Any]],
+    call_type: str,
+    encode_call: Callable[[ToolCall], dict[str, Any]],
+) -> list[dict[str, Any]]:
+    """A reply's items in the order that the provider wrote them, which signed reasoning requires.
+
+    `native` keeps only the places of calls, so that a call is sent back exactly if it is in `message.calls`.
+    """
+    calls = iter(message.calls)
+    items = []
+    for item in (message.native or {}).get(native_key, plain_text):
+        if item.get("type") != call_type:
+            items.append(item)
+        elif call := next(calls, None):
+            items.append({**item, **encode_call(call)})
+    return items + [{"type": call_type, **encode_call(call)} for call in calls]
 
 
 def encode_body(fixed: dict[str, Any], defaults: dict[str, Any], options: Mapping[str, Any]) -> bytes:
@@ -144,7 +188,7 @@ def result_text(result: ToolResult) -> str:
     return f"Error: {result.text}" if unmarked else result.text
 
 
-def collect_calls(drafts: Iterable[tuple[str | None, str, str]]) -> list[ToolCall]:
+def collect_calls(drafts: Iterable[tuple[str | None, str | None, str]]) -> list[ToolCall]:
     """Calls from their ids, names and argument texts. One with no id of its own gets one."""
     calls: dict[str, ToolCall] = {}
     for call_id, name, arguments in drafts:
