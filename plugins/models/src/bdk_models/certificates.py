@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+_CONNECTING = ("wrap_bio", "wrap_socket")
+
 
 @contextmanager
 def loaded_on_first_use() -> Iterator[None]:
@@ -18,7 +20,8 @@ def loaded_on_first_use() -> Iterator[None]:
 
     def defer(context: ssl.SSLContext) -> None:
         if threading.get_ident() != thread:
-            return load(context)
+            load(context)
+            return
 
         def load_before(method: str) -> Any:
             def wrap(*args: Any, **kwargs: Any) -> Any:
@@ -29,13 +32,10 @@ def loaded_on_first_use() -> Iterator[None]:
 
             return wrap
 
-        return vars(context).update({name: load_before(name) for name in _CONNECTING})
+        vars(context).update({name: load_before(name) for name in _CONNECTING})
 
     ssl.SSLContext.set_default_verify_paths = defer  # type: ignore[assignment]
     try:
         yield
     finally:
         ssl.SSLContext.set_default_verify_paths = load  # type: ignore[method-assign]
-
-
-_CONNECTING = ("wrap_bio", "wrap_socket")

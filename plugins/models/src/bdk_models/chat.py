@@ -109,6 +109,7 @@ class _Chunk(msgspec.Struct):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     service_tier: str | None = None
+    message: Any = None
     error: Any = None
 
 
@@ -136,7 +137,7 @@ class ChatReader(wire.Reader):
         self._extra_content: Any = None
 
     def _read(self, data: bytes | str) -> bool:
-        if data == b"[DONE]":
+        if isinstance(data, bytes) and data.startswith(b"[DONE]"):
             self.ended = True
             return True
         chunk = _decode(data)
@@ -147,13 +148,17 @@ class ChatReader(wire.Reader):
         if chunk.error:
             raise stream_error(chunk.error)
         if not chunk.choices:
+            if chunk.message:  # an error with no wrapper
+                raise stream_error(msgspec.json.decode(data))
             return False
         choice = chunk.choices[0]
         if choice.error:
             raise stream_error(choice.error)
-        if choice.finish_reason and self.stop_reason in (None, *_WHOLE):
-            self.stop_reason = choice.finish_reason.lower()
-        return choice.delta is not None and self._add(choice.delta)
+        added = choice.delta is not None and self._add(choice.delta)
+        # A server that goes on writing had not finished after all; but a failure stands.
+        if (choice.finish_reason or added) and (self.stop_reason is None or self.stop_reason in _WHOLE):
+            self.stop_reason = choice.finish_reason.lower() if choice.finish_reason else None
+        return added
 
     def _count(self, usage: _Usage) -> None:
         """Some servers repeat running totals, so the last one stands."""

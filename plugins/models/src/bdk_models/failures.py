@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import msgspec
@@ -18,10 +17,12 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 # Errors inside a stream have no status. These would fail again; any other may not.
-_PERMANENT = re.compile(r"invalid|authentication|permission|not_found|billing|policy|insufficient_quota")
+_PERMANENT = re.compile(
+    r"invalid|authentication|permission|not_found|billing|policy|image|residency|insufficient_quota"
+)
 
 
-def response_error(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
+def response_error(status: int, headers: Mapping[str, str], body: bytes, hint: str = "") -> ModelError:
     """`headers` must ignore case. What is retried follows OpenAI's and Anthropic's own clients."""
     try:
         labels, message = _explain(msgspec.json.decode(body))
@@ -29,7 +30,7 @@ def response_error(status: int, headers: Mapping[str, str], body: bytes) -> Mode
         labels, message = "", body.decode(errors="replace").strip()
     retryable = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in labels
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), retryable)
-    text = f"HTTP {status}: {message}" if message else f"HTTP {status}."
+    text = f"{hint} HTTP {status}{f': {message}' if message else '.'}".lstrip()
     if status != 429 and _OVERFLOW.search(f"{labels} {message}"):
         return ContextOverflowError(text)
     return ModelError(text, retryable=retryable, retry_after=_retry_after(headers))
@@ -69,6 +70,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
             continue
         if 0 <= seconds < math.inf:
             return seconds
+    from email.utils import mktime_tz, parsedate_tz
+
     try:
         date = parsedate_tz(headers.get("retry-after", ""))
         return max(0.0, mktime_tz(date) - time.time()) if date else None

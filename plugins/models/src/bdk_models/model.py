@@ -23,10 +23,12 @@ class HttpModel:
         self._format = _format(provider, base_url, model)
         self._prices = Prices(model, provider.price_list, None if provider.is_home(base_url) else base_url)
         base = urlsplit(base_url)
-        url = base._replace(path=base.path.rstrip("/") + self._format.path).geturl()
+        # Anthropic's base URL has no version, but is often written with one.
+        stem = base.path.rstrip("/").removesuffix("/v1" if self._format.path.startswith("/v1/") else "")
+        url = base._replace(path=stem + self._format.path).geturl()
         hints = {
             401: f"{provider.key_variable} {'was refused' if self._key else 'is not set'}.",
-            404: f"Check the model's name and {provider.url_variable}.",
+            404: f"Check the model's name and {provider.url_variable} (the request went to {url.partition('?')[0]}).",
         }
         self._transport = Transport(url, self._format.headers(self._key), environ, hints)
 

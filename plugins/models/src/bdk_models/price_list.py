@@ -18,6 +18,8 @@ Entry = dict[str, Any]
 
 _PROVIDER = "\n    Provider("
 _MODEL = "\n            ModelInfo("
+_END_OF_MODELS = "\n        ]"
+_LITERAL = re.compile(r"(\w+)='([^']*)'")
 _CONSTRUCTORS: dict[str, Callable[..., Any]] = {"Decimal": Decimal, "datetime.date": date, "datetime.time": time}
 _CLAUSES: dict[str, Callable[[str, Any], bool]] = {
     "equals": lambda name, text: name == text.lower(),
@@ -36,7 +38,7 @@ class UnreadableError(Exception):
 
 class PriceList:
     def __init__(self, source: str) -> None:
-        self._providers = {_field(text, "id", 8): text for text in source.split(_PROVIDER)[1:]}
+        self._providers = {_field(text, "id"): text for text in source.split(_PROVIDER)[1:]}
 
     @classmethod
     def installed(cls) -> "PriceList":
@@ -48,21 +50,19 @@ class PriceList:
 
     def provider_at(self, url: str) -> str | None:
         for provider, text in self._providers.items():
-            if re.match(_field(text, "api_pattern", 8) or "(?!)", url):
+            if re.match(_field(text, "api_pattern") or "(?!)", url):
                 return str(provider)
         return None
 
     def find(self, provider: str, model: str) -> Entry | None:
-        """The model's `prices`, and its `price_variants` if the provider is the one that lists it."""
+        """A provider may borrow another's prices, but not its variants."""
         if _MODEL not in self._providers.get(provider, ""):
             raise UnreadableError(provider)
-        fallbacks = _field(self._providers[provider], "fallback_model_providers", 8) or []
+        fallbacks = _field(self._providers[provider], "fallback_model_providers") or []
         for name in dict.fromkeys([model.lower(), _with_dashed_date(model.lower())]):
             for owner in (provider, *fallbacks):
-                for text in self._providers.get(owner, "").split(_MODEL)[1:]:
-                    if _could_match(text, name) and _matches(_field(text, "match", 16) or {}, name):
-                        variants = _field(text, "price_variants", 16) if owner == provider else None
-                        return {"prices": _field(text, "prices", 16), "price_variants": variants or []}
+                if entry := _first_match(self._providers.get(owner, ""), name):
+                    return entry if owner == provider else {**entry, "price_variants": None}
         return None
 
 
@@ -76,11 +76,29 @@ def _with_dashed_date(name: str) -> str:
     return re.sub(r"-(20\d{6})(?=-|:|$)", dashed, name)
 
 
-def _could_match(entry: str, name: str) -> bool:
-    """A quick test that spares parsing: a plain clause can match only a name that holds its text."""
-    clause = (_field_source(entry, "match", 16) or "").lower()
-    texts = clause.split("'")[1::2]
-    return not texts or "regex" in clause or any(text in name for text in texts)
+def _first_match(provider: str, name: str) -> Entry | None:
+    for text in provider.split(_MODEL)[1:]:
+        clause = _field_source(text, "match", 16)  # not found in an entry that is written on one line
+        if clause is None or (_could_match(clause, name) and _matches(_parse(clause), name)):
+            entry: Entry = _parse(_MODEL.strip() + text.partition(_END_OF_MODELS)[0])
+            if _matches(entry.get("match", {}), name):
+                return entry
+    return None
+
+
+def _could_match(clause: str, name: str) -> bool:
+    """Spares most parsing: a clause can match only a name that holds its text, or the plain start of its pattern."""
+    literals = _LITERAL.findall(clause.lower())
+    return (
+        len(literals) * 2 != clause.count("'")
+        or '"' in clause
+        or any((_plain_start(text) if keyword == "regex" else text) in name for keyword, text in literals)
+    )
+
+
+def _plain_start(pattern: str) -> str:
+    found = re.match(r"\^([a-z0-9/-]*)(?![?*{])[^|]*$", pattern)
+    return found[1] if found else ""
 
 
 def _matches(clause: Entry, name: str) -> bool:
@@ -92,15 +110,18 @@ def _matches(clause: Entry, name: str) -> bool:
 def _field_source(text: str, name: str, indent: int) -> str | None:
     """A keyword's value runs on through deeper lines, and through closing brackets at its own depth."""
     found = re.search(rf"\n {{{indent}}}{name}=(.*(?:\n {{{indent}}}[ )\]].*)*)", text)
-    return found[1].removesuffix(",") if found else None
+    return found[1] if found else None
 
 
-def _field(text: str, name: str, indent: int) -> Any:
-    source = _field_source(text, name, indent)
+def _field(provider: str, name: str) -> Any:
+    return _parse(_field_source(provider, name, 8) or "None")
+
+
+def _parse(source: str) -> Any:
     try:
-        return _value(ast.parse(source, mode="eval").body) if source else None
+        return _value(ast.parse(source.removesuffix(","), mode="eval").body)
     except (SyntaxError, TypeError, ValueError) as error:
-        raise UnreadableError(name) from error
+        raise UnreadableError from error
 
 
 def _value(node: ast.expr) -> Any:

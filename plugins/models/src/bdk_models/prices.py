@@ -56,7 +56,7 @@ class Prices:
     @cached_property
     def _entry(self) -> Entry | None:
         prices = PriceList.installed()
-        # Every provider's address is an HTTPS one, and trying their patterns takes a few milliseconds.
+        # Providers are reached by HTTPS, and trying all their patterns takes a few milliseconds.
         is_public = self._base_url and self._base_url.startswith("https:")
         provider = (prices.provider_at(str(self._base_url)) if is_public else None) or self._provider
         return prices.find(provider, self._model) if provider else None
@@ -64,12 +64,12 @@ class Prices:
 
 def _rates(entry: Entry, terms: Terms, at: datetime) -> Entry:
     """The last dated price that applies, under the first variant that does."""
-    rates = entry["prices"]
+    rates = entry.get("prices")
     if not rates:
         raise UnreadableError("prices")
     if isinstance(rates, list):
         rates = next((price for price in reversed(rates) if _applies(price, at)), rates[0])["prices"]
-    for variant in reversed(entry["price_variants"]):
+    for variant in reversed(entry.get("price_variants") or []):
         if variant["when"].items() <= terms.context.items() and _applies(variant, at):
             rates = {**rates, **variant["prices"]}
     return dict(rates)

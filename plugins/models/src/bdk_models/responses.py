@@ -145,7 +145,8 @@ class ResponsesReader(wire.Reader):
         raise wire.stopped_early(self.stop_reason)
 
     def _message(self) -> AssistantMessage:
-        drafts, layout, replayable = [], [], True
+        layout: list[dict[str, Any]] = []
+        drafts, replayable = [], True
         for item in self._items:
             kind = item.get("type")
             if kind == "function_call":

@@ -2,6 +2,9 @@
 
 from codecs import BOM_UTF8
 
+# Older llama.cpp servers put an error in a field of that name.
+_DATA_FIELDS = (b"data:", BOM_UTF8 + b"data:", b"error:")
+
 
 class EventParser:
     def __init__(self) -> None:
@@ -28,7 +31,7 @@ class EventParser:
                 if data := b"\n".join(self._data):
                     events.append(data)
                 self._data.clear()
-            elif line.startswith((b"data:", BOM_UTF8 + b"data:")):
+            elif line.startswith(_DATA_FIELDS):
                 self._data.append(line.partition(b":")[2].removeprefix(b" "))
         return events
 

@@ -23,6 +23,7 @@ MAX_STREAM_BYTES = 64 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
 CONNECT_SECONDS = 15
 LINGER_SECONDS = 0.25
+USAGE_SECONDS = 10
 
 
 @frozen
@@ -60,6 +61,12 @@ class _Deadline:
             self._moved = now
             self.timer.reschedule(self._due())
 
+    def note_stop(self) -> None:
+        """Only the count of tokens is still to come, which is not worth a long wait."""
+        if not self.timer.expired():
+            self.timer.reschedule(min(self._now() + USAGE_SECONDS, self._due()))
+            self._moved -= self._timeouts.idle / 100  # so that any more text moves the timer back
+
     def error(self) -> ModelError:
         if self._due() == self._end:
             return ModelError(f"The reply timed out: it took over {self._timeouts.total:g} s (BDK_MODEL_TIMEOUT).")
@@ -74,7 +81,12 @@ class Transport:
         """`hints` are the remedies to add to errors, by status."""
         self._url = url
         self._host = urlsplit(url).netloc
-        self._headers = {"Content-Type": "application/json", "User-Agent": "bdk", **headers}
+        self._headers = {
+            "Content-Type": "application/json",
+            "Accept-Encoding": "identity",
+            "User-Agent": "bdk",
+            **headers,
+        }
         self._hints = hints
         self._proxy = proxy_for(url)
         self._timeouts = Timeouts.read(environ)
@@ -124,30 +136,33 @@ class Transport:
         if 300 <= status < 400:
             target = response.headers.get("Location", "nowhere")
             raise ModelError(f"{self._host} redirects to {target}, where the key is not sent. {self._hints[404]}")
-        if status < 300 and response.content_type not in ("application/json", "text/html"):
-            return
-        body = b""
-        with suppress(aiohttp.ClientError):
-            while len(body) < MAX_ERROR_BYTES and (chunk := await response.content.read(MAX_ERROR_BYTES)):
-                body += chunk
-        error = response_error(status, response.headers, body)
-        if status < 300:
-            error.message = f"{self._host} did not answer with a stream of events. {error.message}"
-        if hint := self._hints.get(status):
-            error.message = f"{hint} {error.message}"
-        raise error
+        if status >= 400:
+            body = b""
+            with suppress(aiohttp.ClientError):
+                while len(body) < MAX_ERROR_BYTES and (chunk := await response.content.read(MAX_ERROR_BYTES)):
+                    body += chunk
+            raise response_error(status, response.headers, body, self._hints.get(status, ""))
 
     async def _read(self, response: aiohttp.ClientResponse, reader: Reader, deadline: _Deadline) -> None:
         content, parser, size = response.content, EventParser(), 0
+        opening, has_events = b"", False
         while not reader.ended:
             chunk = await content.readany()
-            if not chunk:
-                reader.feed(parser.close())
-                return
             if (size := size + len(chunk)) > MAX_STREAM_BYTES:
                 raise ModelError(f"The reply's stream is over the limit of {MAX_STREAM_BYTES // 2**20} MiB.")
-            if reader.feed(parser.feed(chunk)):
-                deadline.note_progress()
+            if events := parser.feed(chunk) if chunk else parser.close():
+                has_events = True
+                if reader.feed(events):
+                    deadline.note_progress()
+                if reader.stop_reason and not reader.ended:
+                    deadline.note_stop()
+            elif not has_events:
+                opening += chunk[: MAX_ERROR_BYTES - len(opening)]
+            if not chunk:
+                break
+        if not has_events and opening and response.content_type != "text/event-stream":
+            hint = f"{self._host} did not answer with a stream of events."
+            raise response_error(response.status, response.headers, opening, hint)
         if not content.is_eof():
             # The connection can be kept only if the response ends, which some servers do a moment later.
             with suppress(TimeoutError, aiohttp.ClientError):

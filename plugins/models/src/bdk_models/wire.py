@@ -130,7 +130,7 @@ def encode_history(
     messages: Iterable[Message], cache_key: str, encode: Callable[[Message], list[Any]]
 ) -> list[msgspec.Raw]:
     """The JSON of each message's items. A message is encoded the first time that it is sent."""
-    history = []
+    history: list[msgspec.Raw] = []
     for message in messages:
         items = message.encoded.get(cache_key)
         if items is None:
