@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from bdk.errors import BdkError, ErrorKind, OverloadedError, TooLargeError
 from bdk.text import printable
+from bdk_server.redaction import redactor
 
 log = logging.getLogger("bdk.server")
 
@@ -41,7 +42,7 @@ def status_of(error: BdkError) -> int:
 
 
 def failure(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = msgspec.json.encode({"ok": False, "error": code, "message": printable(message)})
+    body = msgspec.json.encode({"ok": False, "error": code, "message": printable(redactor.text(message))})
     return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, "application/json")
 
 

@@ -1,0 +1,95 @@
+import logging
+
+import httpx
+import pytest
+from fastapi import APIRouter, FastAPI
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bdk.errors import ConflictError, NotFoundError
+from bdk.plugin import RouterSpec
+from bdk_server.logs import MAX_FIELD_CHARS, RING_ENTRIES, LogHandler, LogRing
+from bdk_server.redaction import Redactor
+from bdk_server.routing import Routes
+from bdk_server.web.errors import use_error_shape
+from bdk_server.web.ports import listen, local_url
+from bdk_server.web.running import HttpServer
+from tests.server.support import failure
+
+
+def test_a_taken_default_port_moves_on_and_an_explicit_one_fails_with_a_hint():
+    with listen("127.0.0.1", 0) as taken:
+        port = taken.getsockname()[1]
+        with listen("127.0.0.1", None, default=port) as following:
+            assert port < following.getsockname()[1] < port + 100
+        with pytest.raises(ConflictError, match=rf"Port {port} is already in use.*Try --port [1-9]"):
+            listen("127.0.0.1", port)
+
+
+async def test_another_packs_app_gets_the_error_shape_and_the_body_limit():
+    app = FastAPI()
+    use_error_shape(app)
+
+    @app.post("/things")
+    async def add(thing: dict):
+        raise NotFoundError("No shelf.")
+
+    async def chunks():
+        yield b'{"a": "' + b"x" * 200 + b'"}'
+
+    with listen("127.0.0.1", 0) as listener:
+        async with (
+            HttpServer(app, listener, max_body_bytes=100).running(),
+            httpx.AsyncClient(base_url=local_url(listener)) as http,
+        ):
+            assert failure(await http.post("/things", json={})) == (404, "not_found")
+            assert failure(await http.post("/things", json=[])) == (400, "invalid_request")
+            assert failure(await http.get("/things")) == (405, "method_not_allowed")
+            assert failure(await http.post("/things", content=chunks())) == (413, "too_large")
+
+
+def paths(*segments):
+    return st.lists(st.sampled_from(segments), min_size=1, max_size=3).map(lambda parts: "/" + "/".join(parts))
+
+
+@given(st.lists(paths("a", "b", "{}", "{:path}"), max_size=6), paths("a", "b", "c", ""))
+def test_the_index_finds_what_trying_every_route_would(templates, path):
+    routers = []
+    for number, template in enumerate(templates):
+        pieces = template.split("{")
+        router = APIRouter()
+        router.add_route(pieces[0] + "".join(f"{{p{n}{piece}" for n, piece in enumerate(pieces[1:])), print)
+        routers.append((RouterSpec(str(number), ""), router))
+    expected = next((router for _, router in routers if router.routes[0].path_regex.match(path)), None)
+    found = Routes(routers).find(path, "GET", set())
+    assert (found and found.app.app) is expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the key s3cret-value was refused",
+        "Authorization: Bearer s3cret-of-somebody-else",
+        "postgresql://bot:s3cret@db.example/x",
+        "GET /hook?a=1&access_token=s3cret&b=2",
+    ],
+)
+def test_secrets_are_redacted(text):
+    redactor = Redactor()
+    redactor.learn_named({"SOME_API_KEY": "s3cret-value", "PATH": "refused", "EMPTY_TOKEN": ""})
+    assert "s3cret" not in str(redactor.value({"nested": [text], "password": "s3cret"}))
+    assert redactor.text("The bearer token was refused.") == "The bearer token was refused."
+
+
+def test_a_ring_is_bounded_and_holds_only_its_own_agents_entries():
+    handler = LogHandler()
+    handler.rings += [first := LogRing("first"), second := LogRing("second")]
+    with first.current():
+        for _ in range(RING_ENTRIES):
+            handler.handle(logging.makeLogRecord({"msg": "own"}))
+    handler.handle(logging.makeLogRecord({"msg": "x" * 100_000}))
+    assert [entry["seq"] for entry in first.page(0).entries] == list(range(2, RING_ENTRIES + 2))
+    (shared,) = second.page(0).entries
+    assert len(shared["message"]) < MAX_FIELD_CHARS + 10
+    assert second.page(1).entries == []
+    assert second.page(99).entries == [shared], "a cursor from an earlier run starts over"
