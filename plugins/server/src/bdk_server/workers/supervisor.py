@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -51,10 +52,9 @@ class Worker:
         """The process starts at once; `started` waits for it."""
         if sys.platform == "win32":
             raise UnsupportedError(f"{self._root} needs a worker process, which Windows lacks. Serve it with --slug.")
-        with tempfile.TemporaryDirectory(prefix="bdk-") as folder, socket.socket(socket.AF_UNIX) as self._listener:
-            self._listener.bind(path := f"{folder}/http")
-            self._listener.listen(BACKLOG)
-            async with open_client(path) as self._client:
+        with tempfile.TemporaryDirectory(prefix="bdk-") as folder:
+            self._socket = Path(folder, "http")
+            async with open_client(str(self._socket)) as self._client:
                 await self._spawn()
                 try:
                     yield self
@@ -85,11 +85,16 @@ class Worker:
     async def _spawn(self) -> None:
         argv, env = launch_for(self._root, module="bdk_server.workers.child")
         env.pop(BEARER_TOKEN.name, None)
-        descriptor = self._listener.fileno()
-        # In a session of its own, Ctrl-C reaches only the server, which then drains it.
-        self._process = await asyncio.create_subprocess_exec(
-            *argv, env=env, stdin=subprocess.PIPE, pass_fds=[descriptor], start_new_session=True
-        )
+        self._socket.unlink(missing_ok=True)
+        # Only the worker keeps the socket open, so that no request waits for one that has died.
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(self._socket))
+            listener.listen(BACKLOG)
+            descriptor = listener.fileno()
+            # In a session of its own, Ctrl-C reaches only the server, which then drains it.
+            self._process = await asyncio.create_subprocess_exec(
+                *argv, env=env, stdin=subprocess.PIPE, pass_fds=[descriptor], start_new_session=True
+            )
         assert self._process.stdin
         self._process.stdin.write(Orders(self._plan, descriptor, self._access.own_token).encode())
 
