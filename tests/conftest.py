@@ -1,5 +1,6 @@
 """Keeps every test away from the developer's settings and keys."""
 
+import compileall
 import os
 import shutil
 import tempfile
@@ -21,6 +22,11 @@ PERSONAL_PREFIXES = (
 
 def pytest_configure(config):
     """Runs before any fixture, so that module-wide servers are isolated too."""
+    # Where Python is told to write no bytecode, each of the many processes would compile the source again.
+    root = config.rootpath
+    for source in (root / "core" / "src", *root.glob("plugins/*/src")):
+        compileall.compile_dir(source, quiet=2)
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     settings_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     os.environ.setdefault("UV_CACHE_DIR", str(cache / "uv"))

@@ -14,6 +14,8 @@ from bdk.settings import Setting
 
 Spec = TypeVar("Spec")
 
+MAX_WORDS = 3
+
 HOOKS: dict[type, str] = {
     plugin.CommandSpec: "bdk_commands",
     plugin.OptionsSpec: "bdk_options",
@@ -115,11 +117,18 @@ def _read(entry: EntryPoint) -> Pack:
         declarations = []
         for kind, hook in HOOKS.items():
             for spec in (spec for result in getattr(manager.hook, hook)() for spec in result):
-                if type(spec) is not kind:
-                    raise TypeError(f"{hook} must return {kind.__name__}s, not {type(spec).__name__}")
-                if not (isinstance(spec.name, str) and spec.name and spec.name == " ".join(spec.name.split())):
-                    raise ValueError(f"{hook} declares the name {spec.name!r}, which is not valid")
+                _check(spec, kind, hook)
                 declarations.append(spec)
     except (Exception, SystemExit) as error:
         return Pack(entry, error=describe(error))
     return Pack(entry, tuple(declarations))
+
+
+def _check(spec: Any, kind: type, hook: str) -> None:
+    name = getattr(spec, "name", None)
+    if type(spec) is not kind:
+        raise TypeError(f"{hook} must return {kind.__name__}s, not {type(spec).__name__}")
+    if not (isinstance(name, str) and name and name == " ".join(name.split())):
+        raise ValueError(f"{hook} declares the name {name!r}, which is not valid")
+    if kind is plugin.CommandSpec and len(name.split()) > MAX_WORDS:
+        raise ValueError(f"the command {name!r} has more than {MAX_WORDS} words")

@@ -8,8 +8,6 @@ from bdk.errors import UsageError
 from bdk.plugin import CommandSpec
 from bdk.text import shorten
 
-MAX_WORDS = 3
-
 
 def commands() -> registry.Declared[CommandSpec]:
     return registry.installed().declared(CommandSpec)
@@ -29,7 +27,7 @@ def next_words(prefix: str) -> list[str]:
 def route(tokens: Sequence[str]) -> tuple[str, list[str]]:
     """The longest leading words that name a command or a group of commands, and the other tokens."""
     words: list[str] = []
-    for word in tokens[:MAX_WORDS]:
+    for word in tokens[: registry.MAX_WORDS]:
         if word not in next_words(" ".join(words)):
             break
         words.append(word)
