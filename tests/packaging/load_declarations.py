@@ -12,7 +12,8 @@ for pack in installed().packs:
         # Only a server imports routers, and it brings the web framework.
         if isinstance(spec, RouterSpec) and not find_spec("fastapi"):
             continue
-        resolve_name(spec.load)
+        if hasattr(spec, "load"):
+            resolve_name(spec.load)
         if isinstance(spec, TargetSpec):
             resolve_name(spec.options)
     print(pack.name)
