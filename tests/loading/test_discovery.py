@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -66,7 +67,7 @@ def test_every_name_has_a_slug(name):
 
 @pytest.fixture
 def environ(monkeypatch):
-    monkeypatch.setattr(dotenv, "os", SimpleNamespace(environ={"REAL": "real"}))
+    monkeypatch.setattr(dotenv, "os", SimpleNamespace(environ={"REAL": "real"}, fsdecode=os.fsdecode))
     return dotenv.os.environ
 
 

@@ -29,6 +29,7 @@ async def test_the_ways_to_define_a_tool(tmp_path):
     made = """
         from bdk import tool
         from .z import shared
+        from ._other import hidden as _hidden
 
         class Lazy:
             def __getattr__(self, name):
@@ -53,7 +54,8 @@ async def test_the_ways_to_define_a_tool(tmp_path):
 
         MADE = [make("one"), make("two")]
     """
-    project = load_clean(tmp_path, {"bot/tools/a.py": made, "bot/tools/z.py": tool_file("shared")})
+    others = {"bot/tools/z.py": tool_file("shared"), "bot/tools/_other.py": tool_file("hidden")}
+    project = load_clean(tmp_path, {"bot/tools/a.py": made, **others})
     assert sorted(project.tools) == ["count", "one", "shared", "two"]
     assert project.tools["shared"].source == "bot/tools/z.py"
     assert (await call(project, "count", by=2), await call(project, "two")) == (2, "two")

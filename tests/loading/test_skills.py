@@ -1,3 +1,6 @@
+import os
+from types import SimpleNamespace
+
 import pytest
 import yaml
 from hypothesis import given
@@ -48,6 +51,26 @@ async def test_the_model_loads_a_skill_and_its_files(project):
 async def test_nothing_else_can_be_read(project, file):
     with pytest.raises(ToolError, match="has no file"):
         await call(project, "load_skill", name="pdf", file=file.format(root=project.root))
+
+
+async def test_an_agent_with_a_shell_gets_the_files_in_its_workspace(tmp_path):
+    files = {
+        "bot/agent.py": "from bdk import Agent\nagent = Agent(tools=['shell'])",
+        "bot/skills/pdf/SKILL.md": PDF,
+        "bot/skills/pdf/scripts/fill.sh": "echo filled",
+        "workspace/own": "",
+        "trapped/own": "",
+    }
+    tool = load_clean(tmp_path, files).tools["load_skill"]
+    (tmp_path / "bot/skills/pdf/scripts/fill.sh").chmod(0o700)
+    assert "under .skills/pdf/" in await tool.run({"name": "pdf"}, SimpleNamespace(workspace=tmp_path / "workspace"))
+    copy = tmp_path / "workspace/.skills/pdf/scripts/fill.sh"
+    assert (copy.read_text(), os.access(copy, os.X_OK)) == ("echo filled", True)
+
+    (tmp_path / "trapped/.skills").symlink_to(tmp_path)
+    with pytest.raises(ToolError, match="Outside the workspace"):
+        await tool.run({"name": "pdf"}, SimpleNamespace(workspace=tmp_path / "trapped"))
+    assert not (tmp_path / "pdf").exists()
 
 
 def test_skill_content(project):

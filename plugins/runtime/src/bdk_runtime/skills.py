@@ -1,11 +1,13 @@
 """Skills: procedures that the model sees by description and loads when it needs them."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
+from bdk.context import Context
 from bdk.errors import BdkError, NotFoundError, ToolError
 from bdk.functions import as_tool
 from bdk.info import SkillContent
@@ -58,11 +60,13 @@ def offer_skills(builder: ProjectBuilder) -> None:
     skills: dict[str, Skill] = project.values("skills")
 
     @tool(effect="read")
-    def load_skill(name: str, file: str | None = None) -> str:
+    def load_skill(ctx: Context, name: str, file: str | None = None) -> str:
         """Read a skill's instructions by its name, or pass `file` to read one of the files that the skill lists."""
         try:
             skill = _find(skills, name)
-            return _read_file(skill, file) if file and file.lower() != "skill.md" else _render(skill)
+            if file and file.lower() != "skill.md":
+                return _read_file(skill, file)
+            return _render(skill, _copy_files(name, skill, ctx) if "shell" in project.agent.tools else None)
         except BdkError as error:
             raise ToolError(error.message) from None
 
@@ -108,11 +112,28 @@ def _find(skills: dict[str, Any], name: str) -> Skill:
     return skill
 
 
-def _render(skill: Skill) -> str:
+def _render(skill: Skill, copy: str | None) -> str:
     files = skill.files()
     if not files:
         return skill.document.body
-    return f"{skill.document.body}\n\n---\nRead this skill's other files with load_skill's `file`:\n{_listing(files)}"
+    access = f"They are in the workspace, under {copy}/" if copy else "Read one with load_skill's `file`"
+    return f"{skill.document.body}\n\n---\nThis skill has more files. {access}:\n{_listing(files)}"
+
+
+def _copy_files(name: str, skill: Skill, ctx: Context) -> str | None:
+    """Put the skill's files where the sandboxed shell can run them, and return that folder."""
+    from bdk_runtime.workspace.access import working_on
+
+    if skill.folder is None:
+        return None
+    copy = f".skills/{name}"
+    with working_on(ctx, copy) as workspace:
+        for file in skill.files():
+            source = skill.folder / file
+            workspace.write(f"{copy}/{file}", source.read_bytes())
+            with workspace.open(f"{copy}/{file}") as written:
+                os.fchmod(written.fileno(), 0o755 if os.access(source, os.X_OK) else 0o644)
+    return copy
 
 
 def _read_file(skill: Skill, name: str) -> str:

@@ -67,5 +67,7 @@ def _read(root: Path, real: dict[str, str]) -> dict[str, str]:
                 # The line itself may hold a secret, so it is not shown.
                 raise InvalidError(f"{file}:{line} is not NAME=value. Fix the line, or close its quote.")
             if key and value is not None:
-                values[key] = "".join(atom.resolve(values | real) for atom in parse_variables(value))
+                # The environment gets the file's bytes, whatever the locale.
+                atoms = parse_variables(os.fsdecode(value.encode()))
+                values[key] = "".join(atom.resolve(values | real) for atom in atoms)
     return values

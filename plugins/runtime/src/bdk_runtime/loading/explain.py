@@ -50,6 +50,8 @@ def _diagnose(error: BaseException, file: Path) -> tuple[str, str]:
             return str(error), _missing_module(name, file)
         case KeyError(args=(str(name),)) if _raised_by_environ(error):
             return f"The environment variable {name} is not set", "Set it in .env, or read it where it is used."
+        case RuntimeError(args=(str(message),)) if "running event loop" in message:
+            return describe(error), "bdk's own loop is running. Await that work inside an async tool instead."
         case BdkError():
             return error.message, ""
         case TypeError(args=(str(message), _, *_)):  # An attrs validator adds the field and the value to its message.

@@ -66,7 +66,8 @@ def _fields(source: str, line: int) -> dict[str, Any]:
             fields = yaml.safe_load(_UNQUOTED.sub(_quote, source))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        problem = f"The front matter is not valid YAML: {getattr(error, 'problem', None) or error}."
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        problem = f"The front matter is not valid YAML: {cause}."
         raise SourceError(problem, "Fix it, or quote the value.", line + (mark.line if mark else 0)) from None
     if not isinstance(fields, dict | None):
         raise SourceError("The front matter has no fields.", "Write each as `name: value`.", line + 1)

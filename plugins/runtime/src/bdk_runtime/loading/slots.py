@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from attrs import evolve
@@ -117,5 +117,6 @@ def _report_shadowed(file: Path, decorator: str, builder: Builder) -> None:
 
 def _values(module: ModuleType) -> Iterator[Any]:
     for name, value in vars(module).copy().items():
-        if not name.startswith("__"):
+        # `import x as _x` lets a file call another tool without offering it.
+        if not name.startswith("_") or (type(value) is FunctionType and value.__module__ == module.__name__):
             yield from value if type(value) in (list, tuple) else [value]
