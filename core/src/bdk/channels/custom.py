@@ -48,7 +48,7 @@ class CustomChannel(Channel):
     def route(self, method: str, path: str = "/", *, auth: Auth | None = None) -> Decorator[Function]:
         """Serve a function at `/v1/channels/<id>` + `path`.
 
-        If it returns a prompt, a `Message`, a `Stop` or an `Answer`, that is stored and the caller gets 202.
+        If it returns a prompt, a `Message`, a `Stop` or an `Answer`, that is stored and then acknowledged.
         """
 
         def add(function: Function) -> Function:
@@ -164,7 +164,7 @@ class CustomChannel(Channel):
     def _accepted(self, inbox: Inbox, conversation: str, *, duplicate: bool) -> Response:
         session_id = inbox.host.session_id(self.name, conversation)
         body = {"ok": True, "sessionId": session_id, "conversation": conversation, "duplicate": duplicate}
-        return Response(body, 202)
+        return Response(body)  # Not 202: Linear, for one, takes anything but 200 for a failure.
 
 
 def _policy(auth: object) -> Auth:

@@ -38,7 +38,7 @@ class WebhookChannel(Channel, ABC):
         large = len(request.body) > _LARGE_BODY
         deliveries = await in_thread(lambda: self._read(request)) if large else self._read(request)
         accepted = sum([await inbox.accept(delivery) for delivery in deliveries])
-        return Response({"ok": True, "accepted": accepted, "duplicates": len(deliveries) - accepted}, 202)
+        return Response({"ok": True, "accepted": accepted, "duplicates": len(deliveries) - accepted})
 
     def _read(self, request: Request) -> Sequence[Delivery]:
         secret = self.secret()

@@ -16,6 +16,7 @@ from bdk.errors import ConflictError, InvalidError, NotFoundError, UnavailableEr
 from bdk.host import Host, Origin
 from bdk.sessions import Caller, Send, Session
 from bdk.store import Change, Delete, Dequeue, Put, QueueItem
+from bdk.text import shorten
 from bdk_runtime.channels.caps import DAY, Meter
 from bdk_runtime.channels.inbox import PAYLOADS
 from bdk_runtime.channels.lookup import channel_named, session_with
@@ -140,7 +141,7 @@ class _Job:
             admission=message.admission,
             images=list(message.images),
             workspace_files=texts,
-            title=None if self._session else message.title,
+            title=shorten(message.title, 200) if message.title and not self._session else None,
         )
         origin = Origin(
             caller=self._caller(message.principal),
