@@ -7,11 +7,10 @@ from typing import Protocol
 
 from attrs import evolve, frozen
 
-from bdk.errors import ConflictError, InvalidError, NotFoundError
+from bdk.errors import ConflictError, NotFoundError
 from bdk.events import TURN_ENDS, Event
 from bdk.sessions import Approval, Receipt, Send, Session
 from bdk.target import Target
-from bdk_sessions.checks import check_send
 
 
 class Watcher(Protocol):
@@ -60,13 +59,8 @@ class Conversation:
         self._next_index = seen[-1].index + 1 if seen else 0
 
     async def send(self, request: Send) -> Receipt:
-        try:
-            request.message.encode()
-        except UnicodeEncodeError:
-            raise InvalidError("The message is not valid UTF-8.") from None
         request = evolve(request, session_id=self.session_id, continuation_token=self.token)
         async with self._sending:
-            await check_send(self.target, request)
             self.receipt = receipt = await self.target.send(request)
             self.session_id, self.token = receipt.session_id, receipt.continuation_token
         if self._next_index is None:

@@ -16,7 +16,7 @@ from bdk.schema import Schema, wire_schema_of
 from bdk.sessions import Receipt, Send, Session, SessionPage
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
-from bdk_sessions.checks import check_instant, check_send
+from bdk_sessions.checks import check_instant
 from bdk_sessions.routes.inputs import INDEX, LIMIT, query_choice, query_number, read_body, read_object
 from bdk_sessions.routes.streaming import EventStream
 from bdk_sessions.routes.table import JSON, NDJSON, TEXT, Call, RouteTable, json_response
@@ -103,7 +103,7 @@ async def stream_events(call: Call) -> Response:
     return EventStream(call.target.batches(session_id, start_index, until_idle=until == "idle"))
 
 
-@table.route("POST", SESSION, body=_send_schema("title", "purpose"), headers=_SEND_HEADERS, returns=Accepted)
+@table.route("POST", SESSION, body=_send_schema("title", "purpose", "dryRun", "asOf"), headers=_SEND_HEADERS, returns=Accepted)
 async def continue_session(call: Call) -> Response:
     """Send a follow-up, and get a new continuation token. A stale token is 409."""
     return await _send(call, call.path("sessionId"))
@@ -194,7 +194,8 @@ async def _send(call: Call, session_id: str | None) -> Response:
     if key and len(key) > _MAX_KEY_CHARS:
         raise InvalidError(f"Idempotency-Key is longer than {_MAX_KEY_CHARS} characters.")
     request = from_json(body | {"sessionId": session_id, "idempotencyKey": key}, Send)
-    await check_send(call.target, request)
+    if request.as_of:
+        check_instant(request.as_of, "asOf")
     receipt = await call.target.send(request)
     url = _playground(call, receipt.session_id)
     return json_response(
