@@ -103,7 +103,9 @@ async def stream_events(call: Call) -> Response:
     return EventStream(call.target.batches(session_id, start_index, until_idle=until == "idle"))
 
 
-@table.route("POST", SESSION, body=_send_schema("title", "purpose", "dryRun", "asOf"), headers=_SEND_HEADERS, returns=Accepted)
+@table.route(
+    "POST", SESSION, body=_send_schema("title", "purpose", "dryRun", "asOf"), headers=_SEND_HEADERS, returns=Accepted
+)
 async def continue_session(call: Call) -> Response:
     """Send a follow-up, and get a new continuation token. A stale token is 409."""
     return await _send(call, call.path("sessionId"))

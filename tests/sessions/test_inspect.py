@@ -1,0 +1,30 @@
+import json
+
+from tests.sessions.test_routes import settle, start
+
+
+def test_a_session_is_shown_saved_costed_and_deleted(served, http, tmp_path):
+    session_id = served.bdk("session", "--message", "The weather in Lima?", "--json").json["sessionId"]
+    events = settle(http, f"/v1/session/{session_id}")
+    assert "← get_weather: Sunny in Lima" in served.bdk("session", session_id).stdout
+    assert served.bdk("session", session_id, "--events").json == {"sessionId": session_id, "events": events}
+    served.bdk("session", session_id, "--out", tmp_path / "out.ndjson")
+    assert [json.loads(line) for line in (tmp_path / "out.ndjson").read_text().splitlines()] == events
+    assert served.bdk("cost", session_id).stdout.splitlines()[-1].split() == ["Total", "20", "10", "0", "0", "unpriced"]
+
+    assert served.bdk("sessions", "delete", session_id, "ses_unknown").returncode == 1
+    assert served.bdk("sessions", "delete", session_id).stdout == "Deleted 1 session.\n"
+
+
+def test_a_cut_list_says_so(served, http):
+    for number in range(3):
+        settle(http, start(http, "Hello", title=f"listed {number}")[0])
+    done = served.bdk("sessions", "--search", "listed", "--limit", "2", "--json")
+    assert [session["title"] for session in done.json["sessions"]] == ["listed 2", "listed 1"]
+    assert "--all" in done.stderr
+
+
+def test_logs_are_ndjson(served, http):
+    http.post("/v1/tools/get_weather", json={"input": {"city": "Quito"}})
+    entries = map(json.loads, served.bdk("logs", "--once", "--json").stdout.splitlines())
+    assert "Asked about Quito" in [entry["message"] for entry in entries]

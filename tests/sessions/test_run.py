@@ -1,0 +1,97 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.sessions.agent import PNG
+
+
+def answers(done):
+    return [turn["assistantText"] for turn in done.json["trajectory"]["turns"]]
+
+
+def test_a_local_run_is_saved_and_can_be_continued(local):
+    (local.folder / "messages.json").write_text('\ufeff[\r\n"The weather in Oslo?"]\r\n', "utf-8")
+    done = local.bdk("run", "--message", "- Thanks", "--messages-file", "messages.json", PYTHONPROFILEIMPORTTIME="1")
+    assert (done.returncode, answers(done)) == (0, ["Result: Sunny in Oslo", "Echo: - Thanks"])
+    assert '→ get_weather {"city": "Oslo"}' in done.stderr
+    assert not re.search(r"\| +(httpx|rich|prompt_toolkit|fastapi)$", done.stderr, re.MULTILINE)
+
+    trace = Path(done.json["trace"])
+    assert (trace.parent, trace.stat().st_mode & 0o077) == (local.folder / ".bdk/traces", 0)
+    trace.write_bytes(b"\xef\xbb\xbf" + trace.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert local.bdk("trajectory", "--events", trace).json == done.json["trajectory"]
+
+    (local.folder / "photo.jpg").write_bytes(PNG)
+    more = ["--session", done.json["sessionId"], "--message", "Look", "--image", "photo.jpg"]
+    again = local.bdk("run", *more, "--no-events", "--no-stream")
+    assert (answers(again), again.json["trace"], again.stderr.count("Echo")) == (["Echo: Look [image/png]"], None, 0)
+
+    pruned = local.bdk("sessions", "prune", "--local", "--older-than", "0s", "--yes")
+    assert pruned.stdout == "Deleted 1 session.\n"
+
+
+def test_a_dry_run_with_a_frozen_clock_on_a_server(served):
+    done = served.bdk("run", "--message", "Book Oslo", "--dry-run", "--as-of", "2001-02-03T04:05:06Z")
+    book, today = done.json["trajectory"]["turns"][0]["toolCalls"]
+    assert (book["stubbed"], today["output"]) == (True, "2001-02-03")
+
+
+def test_a_failed_turn_exits_1_and_holds_back_later_messages(served, tmp_path):
+    done = served.bdk("run", "--message", "Fail", "--message", "Never", "--events", tmp_path / "new/trace", "--text")
+    assert done.returncode == 1
+    assert "[error]" in done.stdout
+    assert "1 message unsent" in done.stderr
+    assert "Never" not in (tmp_path / "new/trace").read_text()
+
+
+def test_a_timeout_leaves_the_turn_running_on_the_server(served, http):
+    done = served.bdk("run", "--message", "Hang", "--timeout-ms", "1000")
+    assert (done.returncode, "1000 ms" in done.stderr) == (1, True)
+    if done.stdout:  # A loaded machine may not have got as far as sending.
+        assert http.post(f"/v1/session/{done.json['sessionId']}/stop").json()["stopped"]
+
+
+def test_a_parked_run_prints_the_command_that_answers_it(local):
+    parked = local.bdk("run", "--message", "Refund order 7", "--state-root", "state")
+    assert (parked.returncode, parked.json["approvals"][0]["args"]) == (1, {"order": "7"})
+    command = shlex.split(re.search(r"bdk (approve .*)", parked.stderr)[1])
+    done = local.bdk(*command, "--deny", "--reason", "Too late", "--json")
+    (call,) = done.json["trajectory"]["turns"][0]["toolCalls"]
+    assert (done.returncode, call["isError"], "Too late" in call["output"]) == (0, True, True)
+
+
+def test_control_sequences_are_shown_as_text(served):
+    done = served.bdk("run", "--message", "Escape")
+    assert not re.search("[\x1b\x07\x9b]", done.stdout + done.stderr)
+    assert done.json["trajectory"]["finalText"] == "a\x1b]0;title\x07b\x9b2J"
+
+
+def test_call_prints_the_outcome_or_the_refusal(served):
+    done = served.bdk("call", "refund", "--input", '{"order": "7"}', "--approve")
+    assert (done.returncode, done.json["result"]) == (0, "refunded 7")
+    refused = served.bdk("call", "nope")
+    assert (refused.returncode, refused.json["ok"], refused.json["error"]) == (1, False, "unknown_tool")
+
+
+def test_a_broken_trace_is_named_by_line(local):
+    event = {"type": "turn.started", "index": 0, "sessionId": "s", "at": "", "data": {}}
+    done = local.bdk("trajectory", "--events", "-", input=json.dumps(event) + '\n{"type": "tur')
+    assert (done.returncode, "-:2: not an event" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run", "nothing to send"),
+        ("run --message x --as-of 2027-01-01", "with a zone"),
+        ("chat --json", "Pass --message"),
+        ("session x --events --json", "cannot be used together"),
+        ("sessions prune --older-than 30d", "--yes"),
+    ],
+)
+def test_usage_errors_exit_2(served, line, cause):
+    done = served.bdk(*line.split())
+    assert (done.returncode, cause in done.stderr, done.stdout) == (2, True, "")
