@@ -1,5 +1,6 @@
 from bdk.private_files import write_private
 from bdk.settings import Setting
+from bdk.testing import write_project
 from tests.core.packs import install
 
 
@@ -27,6 +28,29 @@ def test_problems(bdk, tmp_path):
     for expected in ("no_such_module", "OLD_SAMPLE_TOKEN is not used", "Did you mean BDK_SAMPLE_URL?", "exposed.json"):
         assert expected in done.stdout
     assert "private.json" not in done.stdout
+
+
+def test_a_project(bdk, tmp_path):
+    files = {
+        "bot/instructions.md": "Help.",
+        "bot/tools/bad.py": "\nimport no_such_module\n",
+        ".env": "\ufeffBDK_SAMPLE_TOKEN=s3cret\r\n\r\nBDK_MODEL=openai/a\r\nBDK_SAMPLE_URL=lost\r\n",
+        ".env.local": "# Mine\n\nBDK_MODEL=openai/b\n",
+    }
+    write_project(tmp_path, files)
+    done = bdk("doctor", "--json", env={"BDK_SAMPLE_URL": "real"})
+    settings = {each["name"]: (each["value"], each["source"]) for each in done.json["settings"]}
+    assert settings["BDK_SAMPLE_TOKEN"] == (None, ".env:1")
+    assert settings["BDK_MODEL"] == ("openai/b", ".env.local:3")
+    assert settings["BDK_SAMPLE_URL"] == ("real", "environment")
+    assert settings["model"][0] == "openai/b"
+    assert ("bot/tools/bad.py", 2) in [(each["file"], each["line"]) for each in done.json["problems"]]
+    assert done.returncode == 1
+
+    write_project(tmp_path, {".env": "A=1\nTOKEN='s3cret\n"})
+    done = bdk("doctor")
+    assert ".env:2" in done.stdout
+    assert "s3cret" not in done.stdout + done.stderr
 
 
 def test_a_blank_setting_gives_way(monkeypatch):

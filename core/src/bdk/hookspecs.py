@@ -63,3 +63,13 @@ def bdk_backends() -> Iterable[plugin.BackendSpec]:
 @hookspec
 def bdk_templates() -> Iterable[plugin.TemplateSpec]:
     """Templates for `bdk init`."""
+
+
+@hookspec
+def bdk_settings() -> Iterable[plugin.Setting]:
+    """The environment variables that a pack reads, for `bdk doctor`."""
+
+
+@hookspec
+def bdk_inspectors() -> Iterable[plugin.InspectorSpec]:
+    """What loads a project for `bdk doctor`."""

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 import pluggy
 
+from bdk.settings import Setting as Setting
+
 hookimpl = pluggy.HookimplMarker("bdk")
 
 Scope = Literal["agent", "server"]
@@ -113,4 +115,14 @@ class TemplateSpec(NamedTuple):
 
     name: str
     summary: str
+    load: str
+
+
+class InspectorSpec(NamedTuple):
+    """`load` takes a folder and a slug or `None`, and returns a context manager of a `bdk.inspection.Inspection`.
+
+    Inside the block, the environment is as the project would see it. With no project, it raises `NotFoundError`.
+    """
+
+    name: str
     load: str

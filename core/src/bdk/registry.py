@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import pluggy
 
-from bdk import hookspecs, inspection, plugin
+from bdk import hookspecs, plugin
 from bdk.errors import ConflictError, UnsupportedError, describe
-from bdk.settings import Setting
 
 Spec = TypeVar("Spec")
 
@@ -28,8 +27,8 @@ HOOKS: dict[type, str] = {
     plugin.SlotSpec: "bdk_slots",
     plugin.BackendSpec: "bdk_backends",
     plugin.TemplateSpec: "bdk_templates",
-    Setting: "bdk_settings",
-    inspection.InspectorSpec: "bdk_inspectors",
+    plugin.Setting: "bdk_settings",
+    plugin.InspectorSpec: "bdk_inspectors",
 }
 
 
@@ -82,7 +81,7 @@ class Registry:
 
     def clashes(self) -> list[str]:
         """A sentence for each name that two packs claim. Packs may share a setting."""
-        tables: list[Declared[Any]] = [self.declared(kind) for kind in HOOKS if kind is not Setting]
+        tables: list[Declared[Any]] = [self.declared(kind) for kind in HOOKS if kind is not plugin.Setting]
         return [clash for table in tables for name in table if (clash := table.clash(name))]
 
 
@@ -110,7 +109,6 @@ def _read(entry: EntryPoint) -> Pack:
     # A manager for each pack, so that a failing one takes no other's results with it.
     manager = pluggy.PluginManager("bdk")
     manager.add_hookspecs(hookspecs)
-    manager.add_hookspecs(inspection)
     try:
         manager.register(entry.load(), entry.name)
         manager.check_pending()

@@ -1,4 +1,4 @@
-from bdk.plugin import BackendSpec, ChannelSpec, ServiceSpec, SlotSpec, TargetSpec, hookimpl
+from bdk.plugin import BackendSpec, ChannelSpec, InspectorSpec, ServiceSpec, Setting, SlotSpec, TargetSpec, hookimpl
 
 
 @hookimpl
@@ -38,3 +38,13 @@ def bdk_services() -> list[ServiceSpec]:
 @hookimpl
 def bdk_backends() -> list[BackendSpec]:
     return [BackendSpec("sqlite", "store", "bdk_runtime.sqlite.store:open_store")]
+
+
+@hookimpl
+def bdk_settings() -> list[Setting]:
+    return [Setting("BDK_MODEL", "The model of an agent that names none.")]
+
+
+@hookimpl
+def bdk_inspectors() -> list[InspectorSpec]:
+    return [InspectorSpec("project", "bdk_runtime.inspector:inspect")]

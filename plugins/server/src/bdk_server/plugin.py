@@ -1,4 +1,4 @@
-from bdk.plugin import CommandSpec, RouterSpec, ServiceSpec, hookimpl
+from bdk.plugin import CommandSpec, RouterSpec, ServiceSpec, Setting, hookimpl
 
 
 @hookimpl
@@ -25,3 +25,8 @@ def bdk_routers() -> list[RouterSpec]:
 @hookimpl
 def bdk_services() -> list[ServiceSpec]:
     return [ServiceSpec("telemetry", "bdk_server.telemetry:service")]
+
+
+@hookimpl
+def bdk_settings() -> list[Setting]:
+    return [Setting("BDK_BEARER_TOKEN", "A server's bearer token.", secret=True)]

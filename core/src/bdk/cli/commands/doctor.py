@@ -15,9 +15,9 @@ from bdk.cli.command import Command
 from bdk.cli.options import DIR, SLUG
 from bdk.errors import BdkError, NotFoundError
 from bdk.info import Diagnostic
-from bdk.inspection import Inspection, InspectorSpec
+from bdk.inspection import Inspection
 from bdk.interpreter import project_folder, project_launch
-from bdk.plugin import ModelSpec
+from bdk.plugin import InspectorSpec, ModelSpec
 from bdk.settings import CONFIG_DIR, Setting, config_dir
 from bdk.text import table
 
