@@ -81,6 +81,8 @@ class Deltas(Protocol):
 
 
 class Model(Protocol):
+    """One that is slow to load may also have `async warm()`, which a server awaits before it says that it is ready."""
+
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
         """Make one attempt at one step. The runtime does the retrying, guided by `ModelError`."""
 

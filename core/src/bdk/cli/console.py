@@ -107,6 +107,7 @@ def _to_stderr(text: str) -> None:
 def take_stdout() -> BinaryIO:
     """Return the real stdout and point descriptor 1 at stderr, so that a stray `print` cannot corrupt data."""
     real = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    # First, because it asks a file for its position, which a pipe in the file's place could not give.
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    os.dup2(2, 1)
     return real

@@ -110,7 +110,8 @@ class AgentHost:
 
     async def warm(self) -> None:
         """Open the model now, so that a fault in its settings shows before the first message."""
-        self.models.get(self.model_name)
+        if warm := getattr(self.models.get(self.model_name), "warm", None):
+            await warm()
 
     async def replace_project(self, project: Project) -> None:
         """Turns that are running finish on the old project."""

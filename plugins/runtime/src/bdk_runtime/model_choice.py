@@ -9,7 +9,8 @@ from bdk.models import Model
 from bdk.plugin import ModelSpec
 from bdk.registry import installed, load
 
-logger = logging.getLogger("bdk.models")
+logger = logging.getLogger("bdk.model")
+logger.setLevel(logging.INFO)  # Shown without --verbose, and hidden by --quiet.
 
 
 def choose_model(*, embedded: bool) -> tuple[str, str]:
@@ -51,7 +52,7 @@ class Models:
     def default(self) -> str:
         if self._default is None:
             self._default, reason = choose_model(embedded=self._embedded)
-            logger.warning("Using the model %s, because %s.", self._default, reason)
+            logger.info("Using the model %s, because %s.", self._default, reason)
         return self._default
 
     def get(self, name: str) -> Model:
