@@ -56,6 +56,7 @@ async def test_every_method_reaches_its_route(client):
     assert (await client.info()).tools == await client.tools()
     assert (await client.skill("forecasts")).description == "How to forecast."
     assert (await client.request("GET", "/v1/tools/book"))["effect"] == "write"
+    assert (await client.request("GET", "/v1/sessions?search=no+such+title"))["sessions"] == []
     assert await client.prune(datetime(2001, 1, 1, tzinfo=UTC)) == 0
     await client.delete(session_id)
     with pytest.raises(errors.NotFoundError) as raised:

@@ -48,7 +48,7 @@ def test_a_terminal_chat_stops_turns_asks_for_approval_and_keeps_history(served,
     chat = terminal(served, "chat", "--message", "Hang")
     chat.expect_exact("Thinking it over")
     chat.sendintr()
-    chat.expect_exact("Stopped")
+    chat.expect_exact("stopped")
     type_line(chat, "Refund order 7")
     chat.expect_exact('"order": "7"')
     type_line(chat, "later")

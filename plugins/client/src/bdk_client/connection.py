@@ -82,7 +82,7 @@ class Connection:
                 method,
                 path,
                 content=None if json is None else msgspec.json.encode(json),
-                params={name: value for name, value in params.items() if value is not None},
+                params={name: value for name, value in params.items() if value is not None} or None,
                 headers=headers if json is None else {"content-type": "application/json", **headers},
                 timeout=httpx.Timeout(timeout, connect=_CONNECT_TIMEOUT),
             )

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from bdk.events import Event
 from bdk.text import printable
-from bdk_sessions.summaries import notes
+from bdk_sessions.summaries import annotated
 
 # With HTML or link definitions on, text such as `List<int>` would vanish from the screen.
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable("reference")
@@ -28,7 +28,10 @@ class Reply:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterable[Segment]:
         markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
-        markdown.parsed = _parser.parse(printable(self._text))
+        source = printable(self._text).split("\n")
+        if self._tail:  # The first lines say what kind of block it is, such as code or a table.
+            del source[2 : -console.height]
+        markdown.parsed = _parser.parse("\n".join(source))
         lines = console.render_lines(markdown, options.update(height=None), pad=False)
         while lines and not any(segment.text.strip() for segment in lines[0]):
             del lines[0]
@@ -58,13 +61,18 @@ class MarkdownView:
         self._spinner = Spinner("dots", style="dim")
         self._live: Live | None = None
         self._unsettled = ""
+        self._examined = 0
         self._has_streamed = False
 
     def show(self, events: Sequence[Event]) -> None:
-        for event in events:
+        for event, notes in annotated(events):
             self._show(event)
-        if any(event.type == "message.appended" and "\n" in event.data["text"] for event in events):
+            for line in notes:
+                self._note(line, "red" if event.data.get("isError") or event.data.get("status") == "error" else "dim")
+        # Looking again only after growth by a tenth keeps one long block from costing quadratic time.
+        if len(self._unsettled) > self._examined * 1.1:
             settled, self._unsettled = split_settled(self._unsettled)
+            self._examined = len(self._unsettled)
             self._print_reply(settled)
         if self._live is None:
             self._live = Live(console=self._console, get_renderable=self._draft, transient=True, refresh_per_second=12)
@@ -93,14 +101,13 @@ class MarkdownView:
                     self._unsettled = text
                 self._settle()
             case "step.abandoned", _:
-                self._unsettled, self._has_streamed = "", False
+                self._unsettled = ""
+                self._settle()
             case "turn.failed", _:
                 self._settle()
-        for line in notes(event):
-            self._note(line, "red" if event.data.get("isError") or event.data.get("status") == "error" else "dim")
 
     def _settle(self) -> None:
-        text, self._unsettled, self._has_streamed = self._unsettled, "", False
+        text, self._unsettled, self._examined, self._has_streamed = self._unsettled, "", 0, False
         self._print_reply(text)
 
     def _print_reply(self, text: str) -> None:

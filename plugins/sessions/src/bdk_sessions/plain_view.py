@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bdk.cli.console import Console
 from bdk.events import Event
-from bdk_sessions.summaries import notes
+from bdk_sessions.summaries import annotated
 
 
 class ProgressView:
@@ -15,7 +15,7 @@ class ProgressView:
         self._is_mid_line = False
 
     def show(self, events: Sequence[Event]) -> None:
-        for event in events:
+        for event, notes in annotated(events):
             if event.type == "message.appended" and not self._console.jsonl:
                 self._console.progress(event.data["text"])
                 self._is_mid_line = True
@@ -23,7 +23,7 @@ class ProgressView:
                 if not self._is_mid_line:
                     self._console.note(event.data["text"])
                 self.rest()
-            for line in notes(event):
+            for line in notes:
                 self.rest()
                 self._console.note(line)
 
@@ -42,7 +42,7 @@ class PipeView:
         self._console = console
 
     def show(self, events: Sequence[Event]) -> None:
-        for event in events:
+        for event, notes in annotated(events):
             match event.type, event.data:
                 case "message.received", {"text": text} if text == self.own_message:
                     self.own_message = None
@@ -50,7 +50,7 @@ class PipeView:
                     self._console.line(f"> {text}")
                 case "message.completed", {"text": text} if text:
                     self._console.line(text)
-            for line in notes(event):
+            for line in notes:
                 self._console.note(line)
 
     def rest(self) -> None:

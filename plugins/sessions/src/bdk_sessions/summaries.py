@@ -1,6 +1,8 @@
 """Events, trajectories and spending as short text for people."""
 
 import json
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from textwrap import indent
 
 from bdk.events import Event
@@ -21,8 +23,14 @@ def spent(usage: Usage, cost: Cost) -> str:
     return f"{counted(usage.total_tokens, 'token')}, {cost}"
 
 
-def notes(event: Event) -> list[str]:
-    """Lines on what an event says besides the conversation itself. Most events have none."""
+def annotated(events: Sequence[Event]) -> Iterator[tuple[Event, list[str]]]:
+    """Each event, with lines on what it says besides the conversation itself. Most have none."""
+    for event, following in zip_longest(events, events[1:]):
+        is_repeated = event.type == "step.abandoned" and following and following.type == "turn.failed"
+        yield event, [] if is_repeated else _notes(event)
+
+
+def _notes(event: Event) -> list[str]:
     match event.type, event.data:
         case "actions.requested", {"calls": calls}:
             return [_call_line(call["toolName"], call.get("args")) for call in calls]
@@ -32,7 +40,7 @@ def notes(event: Event) -> list[str]:
             return ["Approved." if approved else "Refused."]
         case "subagent.event", {"subagent": name, "event": {"type": kind, "data": data}}:
             inner = Event(type=kind, index=event.index, session_id=event.session_id, at=event.at, data=data)
-            return [f"  {name}: {line}" for line in notes(inner)]
+            return [f"  {name}: {line}" for line in _notes(inner)]
         case "artifact.tagged", {"id": artifact_id, "title": title}:
             return [f"Artifact {artifact_id}: {brief(title)}"]
         case "turn.queued", _:
@@ -43,8 +51,8 @@ def notes(event: Event) -> list[str]:
             return ["Earlier messages were summarised to make room."]
         case "turn.completed", {"stopReason": "max_steps"}:
             return ["The step limit forced this answer."]
-        case "turn.failed", data:
-            return [f"{'Stopped' if data.get('status') == 'cancelled' else 'Failed'}: {data.get('message')}"]
+        case "turn.failed", {"message": message} as data:
+            return [message if data.get("status") == "cancelled" else f"Failed: {message}"]
     return []
 
 

@@ -49,7 +49,7 @@ class Run(SessionCommand[RunOutcome | Started]):
         self.exclusive("events", "no-events")
         if self.option("continuation-token") and self.option("session") is None:
             raise UsageError("--continuation-token needs --session.")
-        requests, timeout_ms = self._requests(), self.int_option("timeout-ms")
+        requests, timeout_ms = self._requests(), self.int_option("timeout-ms", maximum=2**31 - 1)
         async with self.target() as target:
             if target.is_managed_start(requests[0]):
                 return await self._hand_off(target, requests)
