@@ -1,3 +1,4 @@
+import asyncio
 import random
 import socket
 from datetime import UTC, datetime
@@ -9,6 +10,8 @@ import pytest
 from bdk import errors
 from bdk.events import Event, encode_lines
 from bdk.sessions import Send
+from bdk.testing import Gate, Reply, ScriptedModel, serve, write_project
+from bdk.trajectory import Trajectory
 from bdk_client import Client, url_target
 from tests.client.relay import relay
 from tests.sessions.agent import served_agent
@@ -72,6 +75,28 @@ async def test_a_stream_cut_at_random_bytes_has_no_gap_and_no_repeat(client, url
         events = await settle(flaky, session_id)
     assert events == await client.events(session_id)
     assert events[-2].data["text"].endswith("n99\u2028é")
+
+
+async def test_a_stream_outlives_a_killed_server(tmp_path):
+    project = write_project(tmp_path, {"bot/instructions.md": "Answer."})
+    with (
+        ScriptedModel([Reply("Half an ", gate=Gate()), "A whole answer"]).serve() as model,
+        serve(project, env=model.env) as first,
+    ):
+        async with Client(first.url, patience=100) as client:
+            stream = client.stream((await client.send(Send(message="Hello"))).session_id, until_idle=True)
+            events = [await anext(stream)]
+            while events[-1].type != "message.appended":
+                events.append(await anext(stream))
+            first.process.kill()
+            first.process.wait()
+            resumed = asyncio.ensure_future(anext(stream))
+            await asyncio.wait([resumed], timeout=0.1)
+            with serve(project, "--port", str(httpx.URL(first.url).port), env=model.env):
+                events += [await resumed, *[event async for event in stream]]
+    indexes = [event.index for event in events]
+    assert indexes == sorted(set(indexes))
+    assert Trajectory.of(events).final_text == "A whole answer"
 
 
 async def test_a_send_whose_answer_is_lost_is_stored_once(client, url):

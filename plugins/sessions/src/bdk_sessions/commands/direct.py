@@ -10,7 +10,7 @@ from bdk.cli.console import Console
 from bdk.cli.options import flag_option, value_option
 from bdk.cli.output import encode
 from bdk.cli.targets import TargetCommand
-from bdk.errors import BdkError, UsageError
+from bdk.errors import BdkError, ForbiddenError, UsageError
 from bdk.info import SkillContent
 from bdk.target import ToolOutcome
 from bdk_sessions.refusals import Refusal
@@ -54,10 +54,16 @@ class CallTool(TargetCommand[ToolOutcome | Refusal]):
 
     async def _call(self) -> ToolOutcome:
         name, arguments = self.argument("tool"), self.json_option("input", {})
+        approved = self.option("approve")
         async with self.target() as target:
-            return await target.call_tool(
-                name, arguments, session_id=self.option("session"), approved=self.option("approve")
-            )
+            try:
+                return await target.call_tool(name, arguments, session_id=self.option("session"), approved=approved)
+            except ForbiddenError as error:
+                if error.code == "approval_required" and not approved:
+                    raise ForbiddenError(
+                        f"{name} needs approval. Pass --approve to give it.", code=error.code
+                    ) from None
+                raise
 
 
 class ReadSkill(TargetCommand[SkillContent | Refusal]):
