@@ -17,7 +17,8 @@ from tests.models.provider import DONE, ask, chunk, stream
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 MODELS = [(provider.id, model) for provider in providers for model in provider.models]
-OURS = {provider.price_list for provider in PROVIDERS.values()}
+# OpenRouter lists a thousand models, which the property test samples.
+OURS = {provider.price_list for provider in PROVIDERS.values()} - {"openrouter"}
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -50,10 +51,11 @@ async def check(provider, model, usage, terms, at):
     assert await prices.cost(usage, terms, at) == library_price(provider, model, usage, terms, at), (provider, model)
 
 
-async def test_every_model_of_our_providers_costs_what_the_library_says():
+async def test_every_model_of_the_main_providers_costs_what_the_library_says():
     for provider, model in MODELS:
         if provider in OURS:
             await check(provider, model.id, Usage(300_001, 203, 407, 509), Terms({}, 100), NOW)
+    await check("openrouter", "qwen/qwq-32b:free", Usage(1, 1), Terms(), NOW)  # an entry written on one line
 
 
 counts = st.integers(0, 1000) | st.integers(0, 2_000_000) | st.sampled_from([0, 128_000, 200_000, 272_000])

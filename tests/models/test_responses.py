@@ -51,7 +51,7 @@ async def test_the_request(provider, gpt):
         "instructions": "Be brief.",
         "input": [
             {"role": "user", "content": [{"type": "input_text", "text": "Look"}, image]},
-            {"role": "assistant", "content": "Checking."},
+            {"type": "message", "role": "assistant", "content": "Checking."},
             {"type": "function_call", "call_id": "a", "name": "w", "arguments": '{"x":1}'},
             {"type": "function_call_output", "call_id": "a", "output": "Sunny"},
         ],

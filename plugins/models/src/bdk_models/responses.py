@@ -59,7 +59,7 @@ def _items(message: Message) -> list[dict[str, Any]]:
             {"type": "input_image", "image_url": wire.data_url(image), "detail": "auto"} for image in message.images
         ]
         return [{"role": "user", "content": [*text, *images] if images else message.text}]
-    text = [{"role": "assistant", "content": message.text}] if message.text else []
+    text = [{"type": "message", "role": "assistant", "content": message.text}] if message.text else []
     items = wire.replay(message, FORMAT, text, "function_call", _call_item)
     # The API refuses reasoning that led to nothing.
     while items and items[-1].get("type") == "reasoning":
