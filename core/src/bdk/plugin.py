@@ -66,13 +66,15 @@ class ModelSpec(NamedTuple):
     """`name` is the prefix. `load` takes the whole `prefix/model` name and returns a `bdk.models.Model`.
 
     `default` is the model to use when an agent names none and the variable `key` is set. With no `key`, it is the
-    last resort of local commands.
+    last resort of local commands. `endpoint` takes the whole name and an environment, and returns the URL that the
+    model is reached at.
     """
 
     name: str
     load: str
     key: str | None = None
     default: str | None = None
+    endpoint: str | None = None
 
 
 class ServiceSpec(NamedTuple):

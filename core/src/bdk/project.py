@@ -74,7 +74,9 @@ class ProjectBuilder(Protocol):
 
     def add_tool(self, tool: Tool, file: Path, line: int | None = None) -> None: ...
 
-    def add_part(self, kind: str, name: str, value: object, file: Path, description: str = "", **details: Any) -> None:
+    def add_part(
+        self, kind: str, name: str, value: object, file: Path, description: str = "", /, **details: Any
+    ) -> None:
         """`details` are JSON for `bdk info`, and must hold no secret."""
 
     def error(self, message: str, remedy: str, file: Path, line: int | None = None) -> None: ...

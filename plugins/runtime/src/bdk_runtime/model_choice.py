@@ -18,7 +18,7 @@ def choose_model(*, embedded: bool) -> tuple[str, str]:
     if name := os.environ.get("BDK_MODEL", "").strip():
         return name, "BDK_MODEL names it"
     providers = [spec for spec in installed().declared(ModelSpec).values() if spec.default]
-    keyed = [spec for spec in providers if spec.key and os.environ.get(spec.key)]
+    keyed = [spec for spec in providers if spec.key and os.environ.get(spec.key, "").strip()]
     remedy = "Name one in bot/agent.py, as in Agent(model='provider/name'), or in BDK_MODEL."
     if len(keyed) > 1:
         keys = " and ".join(str(spec.key) for spec in keyed)

@@ -68,7 +68,9 @@ class Builder:
         self.project.tools[tool.name] = tool
         self.tool_places[tool.name] = self.relative(file) + (f":{line}" if line else "")
 
-    def add_part(self, kind: str, name: str, value: object, file: Path, description: str = "", **details: Any) -> None:
+    def add_part(
+        self, kind: str, name: str, value: object, file: Path, description: str = "", /, **details: Any
+    ) -> None:
         named = self.project.parts.setdefault(kind, {})
         if name in named:
             self.error(f"'{name}' is already among the {kind}, from {named[name].info.file}.", "Rename one.", file)
