@@ -1,18 +1,20 @@
 from bdk.plugin import ModelSpec, Setting, hookimpl
 
-_OPEN = "bdk_models.model:open_model"
+
+def _provider(name: str, key: str | None = None, default: str | None = None) -> ModelSpec:
+    return ModelSpec(name, "bdk_models.model:open_model", key, default, "bdk_models.providers:base_url")
 
 
 @hookimpl
 def bdk_models() -> list[ModelSpec]:
     return [
-        ModelSpec("openai", _OPEN, "OPENAI_API_KEY", "openai/gpt-6.1-sol"),
-        ModelSpec("anthropic", _OPEN, "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-6"),
-        ModelSpec("ollama", _OPEN),
-        ModelSpec("openrouter", _OPEN, "OPENROUTER_API_KEY", "openrouter/openai/gpt-6.1-sol"),
-        ModelSpec("xai", _OPEN, "XAI_API_KEY", "xai/grok-4.7"),
-        ModelSpec("groq", _OPEN, "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
-        ModelSpec("gemini", _OPEN, "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
+        _provider("openai", "OPENAI_API_KEY", "openai/gpt-6.1-sol"),
+        _provider("anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-6"),
+        _provider("ollama"),
+        _provider("openrouter", "OPENROUTER_API_KEY", "openrouter/openai/gpt-6.1-sol"),
+        _provider("xai", "XAI_API_KEY", "xai/grok-4.7"),
+        _provider("groq", "GROQ_API_KEY", "groq/openai/gpt-oss-120b"),
+        _provider("gemini", "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
     ]
 
 
