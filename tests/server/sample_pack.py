@@ -52,6 +52,7 @@ def private(mount):
             "operator": caller.is_operator,
             "colour": mount.server.settings.options.get("colour"),
             "routers": sorted(mount.routers),
+            "agents": [agent.slug for agent in mount.server.agents],
             "pid": os.getpid(),
             "flavour": os.environ.get("FLAVOUR"),
         }

@@ -12,6 +12,15 @@ from bdk.testing import Gate, Reply, run, serve, write_project
 from tests.server.support import AGENT, BEARER, TOKEN, answer, eventually, failure, turn
 
 OWN_TOOL = "import only_here\nfrom bdk import tool\n\n@tool\ndef own() -> int:\n    'Own.'\n    return only_here.N\n"
+WEBHOOK = """
+from bdk.channels import Bearer, CustomChannel
+
+channel = CustomChannel(auth=Bearer("HOOK_SECRET"))
+
+@channel.on_post("/")
+def receive(request):
+    return "Hello"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +61,7 @@ def test_each_agent_is_served_under_its_slug(server, http):
 def test_a_worker_has_its_own_environment_and_no_secret_in_its_arguments(server, http):
     apart, plain = (http.get(f"/{slug}/v1/sample/who").json() for slug in ("apart", "plain"))
     assert (apart["flavour"], apart["colour"], apart["operator"]) == ("mint", "teal", True)
+    assert apart["agents"] == plain["agents"] == ["apart", "other", "plain"]
     assert (plain["flavour"], plain["pid"]) == (None, server.process.pid)
     assert http.post("/apart/v1/tools/own", json={"input": {}}).json()["result"] == 7
     assert TOKEN not in " ".join(psutil.Process(apart["pid"]).cmdline())
@@ -97,6 +107,30 @@ def test_a_dead_worker_is_started_again(http):
     assert http.get("/plain/v1/health").status_code == 200
     eventually(lambda: worker()["running"] and worker()["restarts"] == 1)
     assert answer(turn(http, "/apart")).startswith("Apart.")
+
+
+def test_a_webhook_in_a_worker_makes_the_whole_server_presume_a_proxy(tmp_path, env):
+    write_project(tmp_path / "plain", AGENT)
+    write_project(tmp_path / "hooked", {**AGENT, ".env": "HOOK_SECRET=0123456789", "bot/channels/hook.py": WEBHOOK})
+    with serve(tmp_path, "--mode", "multi", env=env) as server, httpx.Client(base_url=server.url) as http:
+        assert "presumed to be behind a proxy" in server.stderr
+        for slug in ("plain", "hooked"):
+            assert failure(http.get(f"/{slug}/v1/sessions")) == (401, "unauthenticated")
+            assert http.get(f"/{slug}/v1/health").json() == {"ok": True}
+            assert http.get(f"/{slug}/v1/sample/peer").json() == {"loopback": False}
+        hook = "/hooked/v1/channels/hook"
+        assert http.post(hook).status_code == 401
+        assert http.post(hook, headers={"Authorization": "Bearer 0123456789"}).status_code == 202
+        (worker,) = psutil.Process(server.process.pid).children()
+        server.process.kill()
+        eventually(lambda: has_ended(worker))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_a_worker_that_cannot_load_stops_the_start(tmp_path, env):

@@ -76,7 +76,7 @@ def test_the_index_finds_what_trying_every_route_would(templates, path):
 )
 def test_secrets_are_redacted(text):
     redactor = Redactor()
-    redactor.learn_named({"SOME_API_KEY": "s3cret-value", "PATH": "refused", "EMPTY_TOKEN": ""})
+    redactor.learn_named({"BOT_TOKEN_2": "s3cret-value", "TOKEN_FILE": "refused", "A_API_KEY": "bearer", "KEY": ""})
     assert "s3cret" not in str(redactor.value({"nested": [text], "password": "s3cret"}))
     assert redactor.text("The bearer token was refused.") == "The bearer token was refused."
 

@@ -99,6 +99,15 @@ def test_a_large_body_passes_and_an_oversized_one_is_refused_unread(server, http
         assert link.recv(4096).startswith(b"HTTP/1.1 413")
 
 
+def test_endless_headers_are_cut_off(http):
+    with (
+        socket.create_connection(("127.0.0.1", http.base_url.port), timeout=60) as link,
+        pytest.raises(ConnectionError),
+    ):
+        link.sendall(b"GET /v1/health HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 2**25)
+    assert http.get("/v1/health", headers={"X-Long": "a" * 60_000}).status_code == 200
+
+
 def test_health_is_terse_for_strangers_and_names_broken_parts_for_the_operator(server, http, stranger):
     assert stranger.get("/v1/health").json() == {"ok": True}
     health = http.get("/v1/health").json()

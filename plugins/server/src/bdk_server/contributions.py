@@ -18,14 +18,16 @@ class Contributions:
     def __init__(self, packs: registry.Registry) -> None:
         self._packs = packs
         self._named: set[str] = set()
+        self.starting = True
+
+    def is_fatal(self, error: BaseException) -> bool:
+        """A `UsageError` means that the server's options are wrong, so it must not start."""
+        return self.starting and isinstance(error, UsageError)
 
     def build(
         self, kind: type[Spec], owner: object, project: Project | None, broken: dict[str, str]
     ) -> Iterator[tuple[Spec, Any]]:
-        """Call each factory with `owner`: a mount and its project, or the server. Failures are added to `broken`.
-
-        A `UsageError` passes, because it means that the server's options are wrong.
-        """
+        """Call each factory with `owner`: a mount and its project, or the server. Failures are added to `broken`."""
         scope: Scope = "agent" if project else "server"
         declared = self._packs.declared(kind)
         for name, claims in declared.claims.items():
@@ -36,9 +38,9 @@ class Contributions:
                 built = registry.load(spec.load)(owner)
                 if built is not None:
                     _check(kind, built)
-            except UsageError:
-                raise
             except (Exception, SystemExit) as error:
+                if self.is_fatal(error):
+                    raise
                 broken[name] = describe(error)
                 self._name(f"The {'router' if kind is RouterSpec else 'service'} '{name}' of", claims[0][0], error)
                 continue

@@ -13,7 +13,7 @@ from attrs import frozen
 from starlette.types import ASGIApp
 
 from bdk.interpreter import project_launch
-from bdk.serving import ServerSettings
+from bdk.serving import ListedAgent, ServerSettings
 from bdk_runtime.loading.discovery import Location
 from bdk_runtime.loading.dotenv import has_env
 from bdk_server.access import PROXIED, Access
@@ -33,6 +33,7 @@ class Plan:
     url: str
     grace: float
     log_style: LogStyle
+    siblings: tuple[ListedAgent, ...] = ()
 
 
 async def serve(
@@ -47,6 +48,7 @@ async def serve(
     """The environment of a sole agent is this process's, and must be loaded already."""
     _raise_file_limit()
     server = AgentServer(plan.settings, plan.url, access, take_over_logging(plan.log_style))
+    server.siblings += plan.siblings
     async with contextlib.AsyncExitStack() as stack:
         await _open_agents(server, plan, stack)
         await stack.enter_async_context(server.running())
@@ -62,7 +64,8 @@ async def serve(
         await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.
         ready(server)
         await stop
-        log.info("Shutting down. Running turns have %g s to finish.", plan.grace)
+        if not plan.siblings:  # A worker's parent has said it.
+            log.info("Shutting down. Running turns have %g s to finish.", plan.grace)
         deadline = time.monotonic() + plan.grace
         http.stop_accepting()
         await server.drain(plan.grace)

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from bdk.errors import describe
 from bdk.events import TURN_ENDS, Event
-from bdk.plugin import RouterSpec, ServiceSpec
+from bdk.plugin import RouterSpec
 from bdk.project import Project
 from bdk.serving import ListedAgent, LogPage, Service
 from bdk.sessions import Caller, Session
@@ -34,7 +34,9 @@ MIN_DRAIN_SECONDS = 3
 
 def load_valid(root: Path) -> Project:
     project = load_project(root)
-    redactor.learn_environment(project.agent.hosting.secret_names)
+    parts = (part for named in project.parts.values() for part in named.values())
+    named_by_parts = [name for part in parts for name in part.info.details.get("secretNames", ())]
+    redactor.learn_environment([*project.agent.hosting.secret_names, *named_by_parts])
     require_valid(project)
     for warning in project.diagnostics:
         log.warning("%s", warning)
@@ -50,7 +52,7 @@ class AgentMount:
         self.ring = ring
         self.leased = False
         self.reload_error: str | None = None
-        self._services = Services()
+        self._services = Services(server.contributions)
         self._routes: Routes | None = None
         self._broken_routers: dict[str, str] = {}
         self._changing = asyncio.Lock()
@@ -114,6 +116,7 @@ class AgentMount:
 
     async def replace_project(self, project: Project) -> None:
         """Sessions stay, and running turns finish with the project that they began with."""
+        self.host.models.get(project.agent.model or self.host.models.default)  # A wrong name is a broken edit.
         async with self._changing:
             await self.host.replace_project(project)
             await self._services.drain(RELOAD_DRAIN_SECONDS)
@@ -138,11 +141,10 @@ class AgentMount:
         return dict(redactor.value(report | {name: found for name, found in problems.items() if found}))
 
     async def _start_services(self) -> None:
-        project = self.host.project
-        self._services = services = Services()
-        services.add(self.server.contributions.build(ServiceSpec, self, project, services.broken))
+        self._services = Services(self.server.contributions)
+        self._services.build(self, self.host.project)
         self._routes = None
-        await services.start(leased=self.leased)
+        await self._services.start(leased=self.leased)
 
     async def _await_lease(self) -> None:
         while not self.leased:

@@ -3,13 +3,18 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 HIDDEN = "[redacted]"
 MIN_SECRET_CHARS = 6
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT|DSN|AUTHORIZATION)$", re.IGNORECASE)
-_NOT_SECRET = re.compile(r"(PATH|BYPASS|COMPAT)$", re.IGNORECASE)
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_SECRET_ENDINGS = ("token", "secret", "password", "passwd", "credential", "credentials", "authorization", "apikey")
+_SECRET_WORDS = frozenset({"key", "pass", "pat", "dsn"})
+_ABOUT_A_SECRET = frozenset({"file", "path", "dir", "url", "id", "name", "names", "type", "env"})
+# Local model servers take any key, so people set one such as "ollama", which would then vanish from every message.
+_PLACEHOLDER = re.compile(r"[a-z]{1,10}")
 _SHAPES = re.compile(
     r"(\bBearer (?=[\w.~+/=-]{16})|[?&](?:\w{0,20}_)?(?:token|key|secret|password|signature)=)[^\s&\"']+"
     r"|(://[^\s/:@]{0,256}:)[^\s/@]{1,1024}(?=@)",
@@ -29,7 +34,9 @@ class Redactor:
         self._secrets = sorted({*self._secrets, *new}, key=len, reverse=True)
 
     def learn_named(self, values: Mapping[str, object]) -> None:
-        self.learn(*(value for name, value in values.items() if _is_secret_name(name)))
+        for name, value in values.items():
+            if _is_secret_name(name) and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(value))):
+                self.learn(value)
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
@@ -54,8 +61,12 @@ class Redactor:
         return self.text(str(value).encode(errors="replace").decode())
 
 
+@lru_cache(maxsize=1024)
 def _is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _NOT_SECRET.search(name)
+    words = [word.lower() for word in _WORDS.findall(name)]
+    return any(word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS) for word in words) and (
+        words[-1] not in _ABOUT_A_SECRET
+    )
 
 
 redactor = Redactor()

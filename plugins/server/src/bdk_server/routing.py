@@ -53,6 +53,7 @@ async def dispatch(
     scope: Scope,
     receive: Receive,
     send: Send,
+    hint: str = "",
 ) -> None:
     method = scope.get("method", "WEBSOCKET")
     allowed: set[str] = set()
@@ -63,7 +64,7 @@ async def dispatch(
             return await endpoint.app(scope, receive, send)
     if methods := ", ".join(sorted(allowed - {"WEBSOCKET"})):
         raise HTTPException(405, f"This route takes {methods}, not {method}.", {"Allow": methods})
-    raise HTTPException(404, f"There is no route {shorten(scope['path'])}.")
+    raise HTTPException(404, f"There is no route {shorten(scope['path'])}. {hint}".strip())
 
 
 def _key(path: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from starlette.types import Receive, Scope, Send
 
 from bdk import registry
-from bdk.plugin import RouterSpec, ServiceSpec
+from bdk.plugin import RouterSpec
 from bdk.serving import ListedAgent, ServerSettings
 from bdk.sessions import Caller
 from bdk_runtime.host import open_host
@@ -52,9 +52,11 @@ class AgentServer:
         self.mounts: list[AgentMount] = []
         self.served: dict[str, Served] = {}
         """By prefix."""
+        self.siblings: list[ListedAgent] = []
+        """In a worker, the agents that its parent serves beside this one."""
         self.routes = Routes([])
         self._broken_routers: dict[str, str] = {}
-        self._services = Services()
+        self._services = Services(self.contributions)
         self._starting = asyncio.Lock()
         self._log_handler = log_handler
         redactor.learn_named(settings.options)
@@ -62,7 +64,8 @@ class AgentServer:
 
     @property
     def agents(self) -> list[ListedAgent]:
-        return [self.served[prefix].listed for prefix in sorted(self.served)]
+        listed = [*(agent.listed for agent in self.served.values()), *self.siblings]
+        return sorted(listed, key=lambda agent: agent.slug)
 
     @property
     def routers(self) -> Collection[str]:
@@ -95,12 +98,13 @@ class AgentServer:
             stack.push_async_callback(self._services.drain, MIN_DRAIN_SECONDS)
             for mount in self.mounts:
                 await stack.enter_async_context(mount.running())
-            self._services.add(self.contributions.build(ServiceSpec, self, None, self._services.broken))
+            self._services.build(self, None)
             self.routes = Routes(self.contributions.build(RouterSpec, self, None, self._broken_routers))
             # One agent's routers now, so that their imports are paid for and broken ones named before any request.
             for mount in self.mounts[:1]:
                 mount.routes()
             await self.start_services()
+            self.contributions.starting = False
             yield
 
     async def start_services(self) -> None:
@@ -110,7 +114,7 @@ class AgentServer:
 
     async def drain(self, timeout: float) -> None:
         agents = (agent.drain(timeout) for agent in self.served.values())
-        await asyncio.gather(self._services.drain(max(timeout, MIN_DRAIN_SECONDS)), *agents)
+        await asyncio.gather(self._services.drain(max(timeout, MIN_DRAIN_SECONDS), only_leased=True), *agents)
 
     async def own_health(self) -> dict[str, Any]:
         """Without the agents'."""
@@ -131,4 +135,5 @@ class AgentServer:
             scope.setdefault("app_root_path", root)
             scope["root_path"] = root + prefix
             return await agent.handle(path.removeprefix(prefix), scope, receive, send)
-        return await dispatch([self.routes], path, self.caller, scope, receive, send)
+        hint = "Each agent's routes are under its own /SLUG, and /v1/agents lists them."
+        return await dispatch([self.routes], path, self.caller, scope, receive, send, hint)

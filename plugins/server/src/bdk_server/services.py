@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
 from typing import Any
 
-from bdk.errors import BdkError, UsageError, describe
+from bdk.errors import BdkError, describe
 from bdk.plugin import ServiceSpec
+from bdk.project import Project
 from bdk.serving import Health, Service
+from bdk_server.contributions import Contributions
 
 log = logging.getLogger("bdk.server")
 
@@ -16,29 +17,30 @@ HEALTH_SECONDS = 5
 
 
 class Services:
-    def __init__(self) -> None:
+    def __init__(self, contributions: Contributions) -> None:
         self.by_name: dict[str, Service] = {}
-        self.broken: dict[str, str] = {}
+        self._contributions = contributions
+        self._broken: dict[str, str] = {}
         self._leased: set[str] = set()
         self._running: set[str] = set()
 
-    def add(self, built: Iterable[tuple[ServiceSpec, Service]]) -> None:
-        for spec, service in built:
+    def build(self, owner: object, project: Project | None) -> None:
+        for spec, service in self._contributions.build(ServiceSpec, owner, project, self._broken):
             self.by_name[spec.name] = service
             if spec.leased:
                 self._leased.add(spec.name)
 
     async def start(self, *, leased: bool) -> None:
-        """Start those that may run and have not started. A `UsageError` passes, as it does from a factory."""
+        """Start those that may run and have not started."""
         for name, service in self.by_name.items():
-            if name in self._running or name in self.broken or (name in self._leased and not leased):
+            if name in self._running or name in self._broken or (name in self._leased and not leased):
                 continue
             try:
                 async with asyncio.timeout(START_SECONDS):
                     await service.start()
             except Exception as error:
-                self.broken[name] = describe(error)
-                if isinstance(error, UsageError):
+                self._broken[name] = describe(error)
+                if self._contributions.is_fatal(error):
                     raise
                 _log_failure(name, "start", error)
             else:
@@ -51,7 +53,7 @@ class Services:
 
     async def health(self) -> dict[str, dict[str, Any]]:
         reports = {name: {"ok": True, "state": "standby"} for name in self.by_name}
-        reports |= {name: {"ok": False, "state": "failed", "error": error} for name, error in self.broken.items()}
+        reports |= {name: {"ok": False, "state": "failed", "error": error} for name, error in self._broken.items()}
         running = list(self._running)
         for name, health in zip(running, await asyncio.gather(*map(self._health, running)), strict=True):
             reports[name] = {"state": "running", **health.details, "ok": health.ok}
@@ -74,4 +76,5 @@ class Services:
 
 def _log_failure(name: str, step: str, error: Exception) -> None:
     trace = None if isinstance(error, BdkError | TimeoutError) else error
-    log.error("The service '%s' failed to %s: %s", name, step, describe(error), exc_info=trace)
+    cause = "it took too long." if isinstance(error, TimeoutError) else describe(error)
+    log.error("The service '%s' failed to %s: %s", name, step, cause, exc_info=trace)

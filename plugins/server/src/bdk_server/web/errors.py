@@ -42,14 +42,14 @@ def status_of(error: BdkError) -> int:
 
 
 def failure(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = msgspec.json.encode({"ok": False, "error": code, "message": printable(redactor.text(message))})
+    body = msgspec.json.encode({"ok": False, "error": code, "message": printable(message)})
     return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, "application/json")
 
 
 def error_response(error: Exception) -> Response:
     """An unexpected error goes to the log; the caller learns only that there was one."""
     if isinstance(error, BdkError):
-        return failure(status_of(error), error.code, error.message)
+        return failure(status_of(error), error.code, redactor.text(error.message))
     if isinstance(error, HTTPException):
         status = error.status_code
         if status < 400:

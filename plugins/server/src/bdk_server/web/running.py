@@ -16,12 +16,14 @@ from collections.abc import AsyncIterator, Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from bdk_server.web.gateway import MAX_BODY_BYTES, Gateway
 from bdk_server.web.ports import BACKLOG
 
 # Longer than the 60 s after which common load balancers drop an idle connection themselves.
 KEEP_ALIVE_SECONDS = 75
+MAX_HEAD_BYTES = 64 * 2**10
 
 
 def fast_loop() -> asyncio.AbstractEventLoop:
@@ -40,7 +42,7 @@ class HttpServer:
         self._listener = listener
         config = uvicorn.Config(
             self._gateway,
-            http="httptools",
+            http=_BoundedHeads,
             ws="websockets-sansio",
             interface="asgi3",
             lifespan="off",
@@ -80,6 +82,28 @@ class HttpServer:
         """Give requests `timeout` seconds, and end the streams that have fallen silent."""
         self.stop_accepting()
         await self._gateway.close(timeout)
+
+
+class _BoundedHeads(HttpToolsProtocol):
+    """On its own, httptools buffers a request's URL and headers without limit."""
+
+    _head_bytes: int | None = None
+
+    def data_received(self, data: bytes) -> None:
+        # The read in which a head begins is not counted, as it may hold the end of the request before.
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The URL and headers are over the limit of {MAX_HEAD_BYTES // 2**10} KiB.")
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
 
 
 class _Uvicorn(uvicorn.Server):

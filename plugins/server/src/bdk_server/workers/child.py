@@ -1,11 +1,13 @@
 """The worker's side: an ordinary server with one agent, which trusts its parent's word on callers."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import os
 import socket
 import sys
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -38,7 +40,8 @@ def main() -> int:
     try:
         signals.run(_work(orders, from_parent, signals), fast_loop)
     except BdkError as error:
-        log.error("%s", error, extra={"agent": orders.plan.locations[0].slug})
+        if error.kind != "cancelled":
+            log.error("%s", error, extra={"agent": orders.plan.locations[0].slug})
         return error.exit_code
     return 0
 
@@ -47,6 +50,8 @@ async def _work(orders: Orders, from_parent: BinaryIO, signals: Signals) -> None
     async def stopped() -> None:
         causes = [asyncio.create_task(in_thread(from_parent.read)), asyncio.create_task(signals.wait())]
         await asyncio.wait(causes, return_when=asyncio.FIRST_COMPLETED)
+        for cause in causes:
+            cause.cancel()  # So that a further signal skips the wait.
 
     location = orders.plan.locations[0]
     load_env(location.root)
@@ -56,7 +61,12 @@ async def _work(orders: Orders, from_parent: BinaryIO, signals: Signals) -> None
     with socket.socket(fileno=orders.socket_fd) as listener:
         listener.set_inheritable(False)
         access = Access(orders.plan.settings, orders.token, own_token=orders.token)
+        parent, path = os.getppid(), Path(listener.getsockname())
         await serve(orders.plan, listener, access, ready=lambda _: None, stopped=stopped, wrap=_behind_parent)
+    if os.getppid() != parent:  # It died, and so left its socket's folder behind.
+        with contextlib.suppress(OSError):
+            path.unlink()
+            path.parent.rmdir()
 
 
 def _behind_parent(server: AgentServer) -> ASGIApp:

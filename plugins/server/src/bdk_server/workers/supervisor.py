@@ -38,9 +38,10 @@ EXIT_SECONDS = 8
 
 class Worker:
     def __init__(self, plan: Plan, location: Location, access: Access) -> None:
-        self.listed = ListedAgent(slug=location.slug, prefix=f"/{location.slug}", name=location.slug)
+        self.listed = _unloaded(location)
         self.has_webhooks = False
-        self._plan = evolve(plan, locations=[location])
+        siblings = tuple(_unloaded(other) for other in plan.locations if other != location)
+        self._plan = evolve(plan, locations=[location], siblings=siblings)
         self._root = location.root
         self._access = access
         self._ready = False
@@ -153,3 +154,7 @@ class Worker:
         except TimeoutError:
             self._process.kill()
             await self._process.wait()
+
+
+def _unloaded(location: Location) -> ListedAgent:
+    return ListedAgent(slug=location.slug, prefix=f"/{location.slug}", name=location.slug)
