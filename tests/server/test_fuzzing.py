@@ -2,16 +2,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 from bdk.testing import serve, write_project
-from tests.server.support import AGENT, TOKEN
+from tests.server.support import AGENT, BEARER, TOKEN
 
 TOOL = "from bdk import tool\n\n@tool\ndef double(n: int) -> int:\n    'Twice n.'\n    return n * 2\n"
-# Real names and ids get past the 404s. `until` keeps a stream from following for ever.
+# A real session and tool get the requests past the 404s. `until` keeps a stream from following for ever.
 CONFIG = """
 [parameters]
 "query.until" = "idle"
+"path.sessionId" = "{session}"
+"path.name" = "double"
+
+[[operations]]
+include-method = "DELETE"
+parameters = {{ "path.sessionId" = "gone" }}
 """
 
 
@@ -19,9 +26,10 @@ CONFIG = """
 @pytest.mark.timeout(600)
 def test_schemathesis_finds_no_server_error(tmp_path, env):
     project = write_project(tmp_path / "helper", {**AGENT, "bot/tools/double.py": TOOL})
-    write_project(tmp_path, {"schemathesis.toml": CONFIG})
     # Without the sample pack, whose routes fail on purpose.
     with serve(project, "--dev", "--bearer-token", TOKEN, env={**env, "PYTHONPATH": None}) as server:
+        receipt = httpx.post(f"{server.url}/v1/session", json={"message": "Hello"}, headers=BEARER).json()
+        write_project(tmp_path, {"schemathesis.toml": CONFIG.format(session=receipt["sessionId"])})
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/v1/openapi.json"),
             *("--url", server.url, "--header", f"Authorization: Bearer {TOKEN}", "--checks", "not_a_server_error"),
