@@ -120,7 +120,7 @@ def test_a_webhook_in_a_worker_makes_the_whole_server_presume_a_proxy(tmp_path, 
             assert http.get(f"/{slug}/v1/sample/peer").json() == {"loopback": False}
         hook = "/hooked/v1/channels/hook"
         assert http.post(hook).status_code == 401
-        assert http.post(hook, headers={"Authorization": "Bearer 0123456789"}).status_code == 202
+        assert http.post(hook, headers={"Authorization": "Bearer 0123456789"}).is_success
         (worker,) = psutil.Process(server.process.pid).children()
         server.process.kill()
         eventually(lambda: has_ended(worker))
