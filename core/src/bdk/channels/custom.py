@@ -1,5 +1,6 @@
 """A channel that an author writes as routes and a reply function."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -59,7 +60,7 @@ class CustomChannel(Channel):
             return function
 
         if callable(path):
-            raise TypeError(f'a route needs a path, as in @channel.on_{method.lower()}("/")')
+            raise TypeError('a route needs a path, as in @channel.on_post("/")')
         return add
 
     def on_get(self, path: str = "/", *, auth: Auth | None = None) -> Decorator[Function]:
@@ -70,12 +71,12 @@ class CustomChannel(Channel):
 
     def on_reply(self, function: Function) -> Function:
         """Call a function with `(part, ctx)` for all that the agent says on this channel, until it returns."""
-        self._reply = function
+        self._reply = _callback(function)
         return function
 
     def on_find(self, function: Function) -> Function:
         """Ask a function, with `(part, ctx)`, whether an attempt that failed or was cut short did arrive."""
-        self._find = function
+        self._find = _callback(function)
         return function
 
     @property
@@ -171,6 +172,14 @@ def _policy(auth: object) -> Auth:
     if not isinstance(auth, Auth):
         raise TypeError('auth must be ServerAuth(), Bearer("NAME"), Hmac("NAME", header=...) or Public()')
     return auth
+
+
+def _callback(function: Function) -> Function:
+    try:
+        inspect.signature(function).bind("part", "ctx")
+    except TypeError:
+        raise TypeError("the function must take (part, ctx)") from None
+    return function
 
 
 def _ref(value: object) -> str | None:

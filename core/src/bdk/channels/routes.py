@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from bdk.channels.auth import Auth
-from bdk.channels.web import Request
+from bdk.channels.web import METHODS, Request
 from bdk.context import Context
 from bdk.errors import InvalidError
 from bdk.schema import parse, schema_of
@@ -23,7 +23,9 @@ _PARAMETER = re.compile(r"\{([A-Za-z_]\w*)\}")
 class Route:
     def __init__(self, method: str, path: str, function: Callable[..., Any], auth: Auth) -> None:
         if not isinstance(path, str) or not path.startswith("/"):
-            raise ValueError(f'a route needs a path that starts with /, as in @channel.{method.lower()}("/review")')
+            raise ValueError('a route needs a path that starts with /, as in @channel.on_post("/review")')
+        if method not in METHODS:
+            raise ValueError(f"the method must be one of {', '.join(METHODS)}")
         self.method, self.path, self.auth = method, path.rstrip("/") or "/", auth
         self._function = function
         self._pattern = re.compile(

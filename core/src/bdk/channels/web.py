@@ -10,6 +10,7 @@ from bdk.errors import InvalidError, UnauthenticatedError
 from bdk.sessions import Caller
 
 MAX_BODY_BYTES = 25 * 2**20
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
 def _nobody() -> Caller:

@@ -16,8 +16,6 @@ from bdk_runtime.channels.inbox import StoredInbox
 from bdk_runtime.channels.lookup import channel_named
 from bdk_server.timer_routes import operator_only
 
-_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
-
 
 def router(mount: Mount) -> APIRouter:
     routes = APIRouter(tags=["channels"])
@@ -38,7 +36,7 @@ def router(mount: Mount) -> APIRouter:
         return _encode(await channel.respond(incoming, StoredInbox(mount.host, name, meter_of(mount))))
 
     # A plain route: acknowledging a burst should not pay for FastAPI's parameter handling.
-    routes.add_route("/v1/channels/{path:path}", respond, _METHODS, include_in_schema=False)
+    routes.add_route("/v1/channels/{path:path}", respond, list(web.METHODS), include_in_schema=False)
     _add_parked(routes, mount)
     return routes
 
