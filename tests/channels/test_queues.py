@@ -317,6 +317,8 @@ async def test_posts_wait_for_a_server_and_rehearsals_post_nothing(tmp_path):
         assert await post(host.context(), "chat", "hello", to="#ops")
         for options in ({"dry_run": True}, {"purpose": "eval"}):
             receipt = await host.send(Send(message="hi", **options), Origin(channel="chat", replies=True))
+            async for _ in host.target().stream(receipt.session_id, until_idle=True):
+                pass
             context = host.context(await host.target().session(receipt.session_id))
             assert not await post(context, "chat", "rehearsal", to="#ops")
         with pytest.raises(NotFoundError, match="This agent has: chat"):
@@ -337,6 +339,31 @@ async def test_a_channel_that_cannot_connect_shows_in_health(tmp_path):
         async with running(Channels(chat.host)) as service:
             health = await service.health()
     assert (health.ok, health.details["channels"]["chat"]["error"]) == (False, "bad token")
+
+
+async def test_a_drain_that_is_cut_short_leaves_no_worker_and_loses_nothing(tmp_path):
+    entered = asyncio.Event()
+
+    async def hang(delivery, ctx):
+        entered.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            entered.clear()
+
+    async with stopped(tmp_path) as chat:
+        usual, chat.channel.decide = chat.channel.decide, hang
+        service = Channels(chat.host)
+        await service.start()
+        await chat.accept(Delivery("a", "kept"))
+        await entered.wait()
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(service.drain(), 0.05)
+        await until(lambda: not entered.is_set())
+        chat.channel.decide = usual
+        async with running(Channels(chat.host)):
+            await chat.settled()
+        assert chat.texts() == ["echo: kept"]
 
 
 def test_retry_after_is_read_as_seconds_or_a_date():

@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from bdk.channels.errors import RetryLaterError
@@ -27,6 +27,17 @@ Work = Callable[[list[QueueItem]], Awaitable[float | None]]
 
 def is_permanent(error: Exception) -> bool:
     return isinstance(error, BdkError) and error.kind not in ("transient", "conflict", "unknown_outcome")
+
+
+async def finish(tasks: Collection[asyncio.Task[None]], timeout: float = DRAIN_SECONDS) -> None:
+    """Give tasks a while to end. None outlives this call, even if the server runs out of patience and cancels it."""
+    try:
+        if tasks:
+            await asyncio.wait(tasks, timeout=timeout)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class Lanes:
@@ -52,12 +63,7 @@ class Lanes:
         loops, self._loops = self._loops, []
         for loop in loops:
             loop.cancel()
-        busy = list(self._busy.values())
-        if busy:
-            await asyncio.wait(busy, timeout=DRAIN_SECONDS)
-        for task in busy:
-            task.cancel()
-        await asyncio.gather(*loops, *busy, return_exceptions=True)
+        await finish([*loops, *self._busy.values()])
 
     async def _listen(self) -> None:
         while True:

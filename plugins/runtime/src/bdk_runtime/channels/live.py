@@ -8,6 +8,7 @@ from bdk.channels.base import Channel
 from bdk.events import TURN_ENDS, Event
 from bdk.host import Host
 from bdk.sessions import Session
+from bdk_runtime.channels.lanes import finish
 
 FINISH_SECONDS = 30.0
 
@@ -70,10 +71,7 @@ class LiveTurns:
             task.cancel()
 
     async def aclose(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await finish(list(self._tasks.values()), timeout=0)
 
     def _begin(self, session: Session, turn_id: str | None) -> _Feed | None:
         part = self._host.project.parts.get("channels", {}).get(session.channel)

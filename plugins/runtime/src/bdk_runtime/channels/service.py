@@ -15,7 +15,7 @@ from bdk_runtime.channels import INBOX
 from bdk_runtime.channels.caps import Meter
 from bdk_runtime.channels.handling import MAX_MERGED, handle_next
 from bdk_runtime.channels.inbox import StoredInbox
-from bdk_runtime.channels.lanes import DRAIN_SECONDS, Lanes
+from bdk_runtime.channels.lanes import DRAIN_SECONDS, Lanes, finish
 from bdk_runtime.channels.live import LiveTurns
 from bdk_runtime.channels.outbox import deliver
 
@@ -58,12 +58,15 @@ class Channels:
     async def drain(self) -> None:
         for task in self._starting:
             task.cancel()
-        await asyncio.gather(*self._starting, return_exceptions=True)
+        try:
+            await asyncio.gather(self._disconnect(), self._inbox.drain(), self._outbox.drain())
+        finally:
+            self._exits.close()
+            await self._live.aclose()
+
+    async def _disconnect(self) -> None:
+        await finish(self._starting)
         await asyncio.gather(*map(_disconnect, self._channels.values()))
-        await self._inbox.drain()
-        await self._outbox.drain()
-        self._exits.close()
-        await self._live.aclose()
 
     async def health(self) -> Health:
         channels = {name: await self._health_of(channel) for name, channel in self._channels.items()}

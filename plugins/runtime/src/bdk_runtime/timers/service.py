@@ -4,7 +4,7 @@ import asyncio
 
 from bdk.serving import Health, Mount, Service
 from bdk.store import QueueItem
-from bdk_runtime.channels.lanes import DRAIN_SECONDS, Lanes
+from bdk_runtime.channels.lanes import Lanes, finish
 from bdk_runtime.timers import REMINDERS
 
 POLL_SECONDS = 5.0
@@ -35,12 +35,7 @@ class Timers:
 
     async def drain(self) -> None:
         self._stopping.set()
-        await self._reminders.drain()
-        if self._schedules:
-            await asyncio.wait(self._schedules, timeout=DRAIN_SECONDS)
-        for task in self._schedules:
-            task.cancel()
-        await asyncio.gather(*self._schedules, return_exceptions=True)
+        await asyncio.gather(self._reminders.drain(), finish(self._schedules))
 
     async def health(self) -> Health:
         stats = await self._host.store.queue_stats(REMINDERS)
