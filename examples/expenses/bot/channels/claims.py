@@ -1,0 +1,18 @@
+from dataclasses import dataclass
+
+from bdk.channels import Bearer, CustomChannel, Message
+
+channel = CustomChannel(auth=Bearer("CLAIMS_TOKEN"), description="Claims from the expense form.")
+
+
+@dataclass
+class Claim:
+    claimant: str
+    csv: str
+
+
+@channel.on_post("/{number}")
+def submit(number: int, body: Claim):
+    """Hand in a claim."""
+    path = f"claims/{number}.csv"
+    return Message(f"Please handle {path}", conversation=str(number), principal=body.claimant, files={path: body.csv})
