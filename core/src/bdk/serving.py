@@ -7,6 +7,7 @@ from attrs import Factory, frozen
 
 from bdk.host import Host
 from bdk.sessions import Caller
+from bdk.target import LogPage
 
 
 @frozen(kw_only=True)
@@ -22,15 +23,6 @@ class ServerSettings:
 class Health:
     ok: bool = True
     details: dict[str, Any] = Factory(dict)
-
-
-@frozen
-class LogPage:
-    entries: list[dict[str, Any]]
-    """`{seq, at, level, logger, message}` and the record's own fields, oldest first, with secrets removed."""
-    next: int
-    """The `after` that gives only newer entries."""
-    ok: bool = True
 
 
 @frozen(kw_only=True)

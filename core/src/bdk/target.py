@@ -45,6 +45,7 @@ class LogPage:
 
     entries: list[dict[str, Any]]
     next: int
+    ok: bool = True
 
 
 class Target(ABC):

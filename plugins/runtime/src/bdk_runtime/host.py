@@ -114,8 +114,11 @@ class AgentHost:
             await warm()
 
     async def replace_project(self, project: Project) -> None:
-        """Turns that are running finish on the old project."""
+        """Running turns finish on the old project. If the new one's model cannot be opened, nothing changes."""
+        models = self.models.renewed()
+        models.get(project.agent.model or models.default)
         old, self.project = self.project, project
+        old_models, self.models = self.models, models
         self._watch_for_hooks()
         running = [(log, log.state.turn) for log in self.logs.all_active() if log.state.turn]
 
@@ -126,6 +129,8 @@ class AgentHost:
                         await self.logs.changed(log.id)
             finally:
                 await _close_toolsets(old)
+                if old_models is not models:
+                    await old_models.aclose()
 
         self._background.start(retire())
 

@@ -47,6 +47,11 @@ class Models:
         self._stand_in = stand_in
         self._default = "stand-in/model" if stand_in else None
         self._open: dict[str, Model] = {}
+        self._environment = dict(os.environ)
+
+    def renewed(self) -> "Models":
+        """New ones if keys or addresses may have changed. Otherwise these, as a local model is slow to load."""
+        return self if os.environ == self._environment else Models(embedded=self._embedded, stand_in=self._stand_in)
 
     @property
     def default(self) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from attrs import frozen
 
 from bdk.clock import timestamp
-from bdk.serving import LogPage
+from bdk.target import LogPage
 from bdk.text import printable
 from bdk_server.redaction import redactor
 

@@ -13,8 +13,9 @@ from bdk.errors import describe
 from bdk.events import TURN_ENDS, Event
 from bdk.plugin import RouterSpec
 from bdk.project import Project
-from bdk.serving import ListedAgent, LogPage, Service
+from bdk.serving import ListedAgent, Service
 from bdk.sessions import Caller, Session
+from bdk.target import LogPage
 from bdk_runtime.host import AgentHost
 from bdk_runtime.loading.loader import load_project, require_valid
 from bdk_server.logs import LogRing
@@ -116,7 +117,6 @@ class AgentMount:
 
     async def replace_project(self, project: Project) -> None:
         """Sessions stay, and running turns finish with the project that they began with."""
-        self.host.models.get(project.agent.model or self.host.models.default)  # A wrong name is a broken edit.
         async with self._changing:
             await self.host.replace_project(project)
             await self._services.drain(RELOAD_DRAIN_SECONDS)
