@@ -223,6 +223,14 @@ async def test_an_approval_is_posted_answered_and_its_request_can_be_edited(tmp_
         assert await parked.list_parked(chat.host.store) == []
 
 
+async def test_a_preempting_message_withdraws_an_approval_request(tmp_path):
+    async with started(tmp_path, ScriptedModel([call("refund", order="7"), "Fine."])) as chat:
+        await chat.say("refund it")
+        chat.channel.decide = lambda delivery, ctx: Message(delivery.payload, admission="preempt")
+        await chat.say("never mind")
+        assert chat.texts()[1:] == ["settled", "Fine."]
+
+
 async def test_a_repeated_delivery_cannot_approve_a_later_request(tmp_path, monkeypatch):
     model = ScriptedModel([call("refund", order="1"), call("refund", order="2"), "Done."])
     async with started(tmp_path, model) as chat:

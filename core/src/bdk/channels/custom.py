@@ -94,7 +94,9 @@ class CustomChannel(Channel):
         if not self._routes and not self._reply:
             yield Diagnostic("warning", "The channel does nothing.", 'Add a route with @channel.on_post("/").')
         for name in sorted({r.auth.env for r in self._routes if isinstance(r.auth, Secret) and not r.auth.secrets()}):
-            yield Diagnostic("warning", f"{name} is not set, so the channel refuses requests.", "Set it in .env.local.")
+            yield Diagnostic(
+                "warning", f"{name} is not set, so the channel works only under --dev.", "Set it in .env.local."
+            )
 
     async def respond(self, request: Request, inbox: Inbox) -> Response:
         route, segments = self._choose(request)
