@@ -11,7 +11,7 @@ from bdk.settings import Setting as Setting
 
 hookimpl = pluggy.HookimplMarker("bdk")
 
-Scope = Literal["agent", "server"]
+Scope = Literal["agent", "server", "control-plane"]
 
 
 class CommandSpec(NamedTuple):
@@ -53,6 +53,7 @@ class RouterSpec(NamedTuple):
     """`load` takes a `bdk.serving.Mount`, or a `Server` for that scope, and returns an `APIRouter` or `None`.
 
     A `public` router skips the server's authentication. With `part`, only agents that have such parts get it.
+    With the scope `control-plane`, `bdk hosting serve` mounts it, and `load` takes a `bdk.accounts.ControlPlane`.
     """
 
     name: str
@@ -128,3 +129,14 @@ class InspectorSpec(NamedTuple):
 
     name: str
     load: str
+
+
+class AccountSpec(NamedTuple):
+    """`load` takes a command's option values and returns a `bdk.accounts.Account` or `None`.
+
+    `offer` is awaited with a running `Command`, to ask a user who has no credential whether to sign in.
+    """
+
+    name: str
+    load: str
+    offer: str

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
@@ -48,6 +49,7 @@ class Serve(Command[None]):
         value_option("slug", "Serve only this one of the agents under --dir."),
         value_option("port", f"The port, or 0 for any. The default is the first free one from {DEFAULT_PORT}."),
         value_option("host", "The address to bind.", default="127.0.0.1"),
+        value_option("socket-fd", "Also serve on the listening Unix socket that has this file descriptor."),
         value_option("mode", "multi serves each agent under /SLUG; single serves one at /. The default is multi."),
         flag_option("dev", "Reload on a change, fire no timers, and admit unsigned webhooks from this machine."),
         STATE_ROOT,
@@ -85,6 +87,7 @@ class Serve(Command[None]):
         settings = self._settings()
         port = self.int_option("port", minimum=0, maximum=MAX_PORT)
         grace = self.int_option("grace", DEFAULT_GRACE_SECONDS, minimum=0)
+        inherited = self._inherited_socket()
         locations = self._locations()
         if len(locations) == 1:
             load_env(locations[0].root)
@@ -107,7 +110,20 @@ class Serve(Command[None]):
                 Access(settings, token),
                 ready=lambda server: self._announce(server, address),
                 stopped=self.until_stopped,
+                also=inherited,
             )
+
+    def _inherited_socket(self) -> socket.socket | None:
+        if (descriptor := self.int_option("socket-fd", minimum=3, maximum=2**31 - 1)) is None:
+            return None
+        try:
+            inherited = socket.socket(fileno=descriptor)
+        except OSError as error:
+            raise UsageError(f"--socket-fd {descriptor} is not a socket: {error.strerror}.") from None
+        if inherited.family != socket.AF_UNIX:
+            raise UsageError(f"--socket-fd {descriptor} is not a Unix socket. Use --host and --port for TCP.")
+        inherited.set_inheritable(False)
+        return inherited
 
     @property
     def _single(self) -> bool:

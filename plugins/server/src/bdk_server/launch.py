@@ -44,6 +44,7 @@ async def serve(
     ready: Callable[[AgentServer], object],
     stopped: Callable[[], Awaitable[object]],
     wrap: Callable[[AgentServer], ASGIApp] = lambda server: server,
+    also: socket.socket | None = None,
 ) -> None:
     """The environment of a sole agent is this process's, and must be loaded already."""
     _raise_file_limit()
@@ -58,7 +59,7 @@ async def serve(
             await stack.enter_async_context(reloading(server.mounts, owns_environment=len(plan.locations) == 1))
         if access.proxied and not (access.has_token or plan.settings.anonymous):
             log.warning(PROXIED)
-        http = await stack.enter_async_context(HttpServer(wrap(server), listener).running())
+        http = await stack.enter_async_context(HttpServer(wrap(server), listener, also=also).running())
         gc.freeze()  # What start-up made lives for good, and need not be scanned again.
         stop = asyncio.ensure_future(stopped())
         await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.

@@ -37,9 +37,16 @@ def fast_loop() -> asyncio.AbstractEventLoop:
 class HttpServer:
     """uvicorn behind a `Gateway`. The app gets no lifespan events: set it up around `running`."""
 
-    def __init__(self, app: ASGIApp, listener: socket.socket, max_body_bytes: int = MAX_BODY_BYTES) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        listener: socket.socket,
+        max_body_bytes: int = MAX_BODY_BYTES,
+        *,
+        also: socket.socket | None = None,
+    ) -> None:
         self._gateway = Gateway(app, max_body_bytes)
-        self._listener = listener
+        self._listeners = [listener, also] if also else [listener]
         config = uvicorn.Config(
             self._gateway,
             http=_BoundedHeads,
@@ -60,7 +67,7 @@ class HttpServer:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["HttpServer"]:
-        serving = asyncio.create_task(self._uvicorn.serve([self._listener]))
+        serving = asyncio.create_task(self._uvicorn.serve(self._listeners))
         await asyncio.wait([serving, self._uvicorn.accepting], return_when=asyncio.FIRST_COMPLETED)
         if serving.done():
             serving.result()

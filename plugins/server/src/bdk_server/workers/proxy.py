@@ -43,12 +43,13 @@ def open_client(socket_path: str) -> aiohttp.ClientSession:
 
 
 async def forward(
-    client: aiohttp.ClientSession, envelope: Envelope, scope: Scope, receive: Receive, send: Send
+    client: aiohttp.ClientSession, envelope: Envelope | None, scope: Scope, receive: Receive, send: Send
 ) -> None:
     path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
     url = URL(ORIGIN + path + (f"?{query}" if query else ""), encoded=True)
     headers = [(name.decode(), value.decode(errors="replace")) for name, value in _end_to_end(scope["headers"])]
-    headers.append((ENVELOPE_HEADER, msgspec.json.encode(envelope).decode()))
+    if envelope:
+        headers.append((ENVELOPE_HEADER, msgspec.json.encode(envelope).decode()))
     try:
         if scope["type"] == "websocket":
             await _forward_socket(client, url, headers, WebSocket(scope, receive, send))
