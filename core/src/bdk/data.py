@@ -96,7 +96,7 @@ class Artifacts(Protocol):
         """The media type and the bytes."""
 
     async def list(self, *, kind: str | None = None, limit: int = 100) -> list[Artifact]:
-        """This session's, newest first."""
+        """This session's or, outside any, the caller's. Newest first."""
 
 
 class Memory(Protocol):

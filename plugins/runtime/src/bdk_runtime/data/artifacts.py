@@ -36,7 +36,7 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}(; ?[\w-]{1,40}=[\w.+-]{
 @frozen
 class _Stored:
     artifact: Artifact
-    owner: str | None
+    owner: str
     position: str
     """The key of its pointers."""
 
@@ -61,7 +61,7 @@ class StoredArtifacts:
         blob = msgspec.json.encode(data) if content is None else check_content(content)
         now = timestamp()
         artifact = Artifact(
-            id=new_id("art") if key is None else _keyed_id(session_id, kind, check_key(key)),
+            id=new_id("art") if key is None else _keyed_id(self._owner(session), session_id, kind, check_key(key)),
             kind=kind,
             title=title,
             session_id=session_id,
@@ -71,7 +71,7 @@ class StoredArtifacts:
             created_at=now,
             updated_at=now,
         )
-        artifact = await _save(self._ctx.host.store, artifact, blob, session)
+        artifact = await _save(self._ctx.host.store, artifact, blob, self._owner(session), session)
         if session and self._ctx.call_id:
             await self._ctx.record("artifact.tagged", {"id": artifact.id, "kind": kind, "title": title})
         return artifact
@@ -79,15 +79,20 @@ class StoredArtifacts:
     async def read(self, artifact_id: str) -> tuple[str, bytes]:
         session = await top_session(self._ctx)
         stored = await _load(self._ctx.host.store, artifact_id)
-        is_ours = stored and stored.artifact.session_id == (session.session_id if session else None)
-        # In a shared conversation, the owner's other work would be read out to everyone.
-        is_owners = stored and session and not session.shared and stored.owner == session.principal
-        return await _content(self._ctx.host.store, artifact_id, stored if is_ours or is_owners else None)
+        if session and session.shared:  # The owner's other work would be read out to everyone.
+            allowed = stored and stored.artifact.session_id == session.session_id
+        else:
+            allowed = stored and stored.owner == self._owner(session)
+        return await _content(self._ctx.host.store, artifact_id, stored if allowed else None)
 
     async def list(self, *, kind: str | None = None, limit: int = 100) -> list[Artifact]:
         session = await top_session(self._ctx)
-        listing = _listing("session", session.session_id if session else None, kind)
+        scope = ("session", session.session_id) if session else ("owner", self._ctx.principal)
+        listing = _listing(*scope, kind)
         return [stored.artifact for stored in await _list(self._ctx.host.store, listing, limit)]
+
+    def _owner(self, session: Session | None) -> str:
+        return session.principal if session else self._ctx.principal
 
 
 async def list_artifacts(
@@ -97,7 +102,7 @@ async def list_artifacts(
     if session_id is not None:
         listing = _listing("session", session_id, kind)
     else:
-        listing = _listing("all", None, kind) if caller.is_operator else _listing("owner", caller.principal, kind)
+        listing = _listing("all", "", kind) if caller.is_operator else _listing("owner", caller.principal, kind)
     return [stored.artifact for stored in await _list(store, listing, limit) if _may_see(caller, stored)]
 
 
@@ -111,12 +116,12 @@ def _may_see(caller: Caller, stored: _Stored) -> bool:
     return caller.is_operator or stored.owner == caller.principal
 
 
-def _listing(scope: str, name: str | None, kind: str | None) -> str:
+def _listing(scope: str, name: str, kind: str | None) -> str:
     return name_of(NAMESPACE, scope, name, kind)
 
 
-def _keyed_id(session_id: str | None, kind: str, key: str) -> str:
-    return "art_" + hashlib.sha256(name_of("", session_id, kind, key).encode()).hexdigest()[:28]
+def _keyed_id(*parts: str | None) -> str:
+    return "art_" + hashlib.sha256(name_of("", *parts).encode()).hexdigest()[:28]
 
 
 def _media_type(given: str | None, content: str | bytes | None) -> str:
@@ -129,12 +134,10 @@ def _media_type(given: str | None, content: str | bytes | None) -> str:
     return "text/plain; charset=utf-8" if isinstance(content, str) else "application/octet-stream"
 
 
-async def _save(store: Store, artifact: Artifact, blob: bytes, session: Session | None) -> Artifact:
-    scopes = [("session", artifact.session_id)]
-    if session is None:
-        scopes += [("all", None)]
-    elif not is_rehearsal(session):
-        scopes += [("all", None), ("owner", session.principal)]
+async def _save(store: Store, artifact: Artifact, blob: bytes, owner: str, session: Session | None) -> Artifact:
+    scopes = [("session", session.session_id)] if session else []
+    if not (session and is_rehearsal(session)):
+        scopes += [("all", ""), ("owner", owner)]
     listings = [_listing(*scope, kind) for scope in scopes for kind in (None, artifact.kind)]
     while True:
         record = await store.get(NAMESPACE, artifact.id)
@@ -143,7 +146,7 @@ async def _save(store: Store, artifact: Artifact, blob: bytes, session: Session 
             old = msgspec.convert(record.value, _Stored)
             artifact = evolve(artifact, created_at=old.artifact.created_at)
             removals = [Delete(listing, old.position) for listing in listings]
-        new = _Stored(artifact, session.principal if session else None, new_id("at"))
+        new = _Stored(artifact, owner, new_id("at"))
         expect = record.version if record else ABSENT
         with suppress(StaleWriteError):
             await store.write(

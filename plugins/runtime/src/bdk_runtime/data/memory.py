@@ -48,14 +48,10 @@ class StoredMemory:
 
     async def _shelf(self) -> Shelf:
         session = await top_session(self._ctx)
-        if session is None:
-            raise InvalidError(
-                "Memory belongs to a session's owner, so it needs a session. With bdk call, add --session."
-            )
-        if session.shared:
+        if session and session.shared:
             namespace = name_of("memory", session.channel, session.conversation or session.session_id)
         else:
-            namespace = name_of("memory", session.principal)
+            namespace = name_of("memory", session.principal if session else self._ctx.principal)
         return await open_shelf(self._ctx, namespace)
 
 

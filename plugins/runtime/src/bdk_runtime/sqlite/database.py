@@ -18,7 +18,7 @@ import msgspec
 from bdk.errors import BdkError, InvalidError, UnavailableError
 from bdk.store import StaleWriteError
 from bdk_runtime.sqlite.changes import Step
-from bdk_runtime.sqlite.locks import try_lock, unlock
+from bdk_runtime.sqlite.locks import pinned, try_lock, unlock
 from bdk_runtime.sqlite.schema import migrate
 from bdk_runtime.state_folder import make_state_folder
 
@@ -36,10 +36,11 @@ PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON
 
 
 class Database:
-    def __init__(self, folder: Path, writer: sqlite3.Connection, reader: sqlite3.Connection) -> None:
+    def __init__(self, folder: Path, writer: sqlite3.Connection, reader: sqlite3.Connection, opened: ExitStack) -> None:
         self._folder = folder
         self._writer = writer
         self._reader = reader
+        self._opened = opened
         self._disk = ThreadPoolExecutor(1, "bdk-commit")
 
     @classmethod
@@ -67,8 +68,7 @@ class Database:
 
     def close(self) -> None:
         self._disk.shutdown()
-        self._reader.close()
-        self._writer.close()
+        self._opened.close()
 
     def _apply(self, writes: Sequence[Sequence[Step]]) -> list[Exception | None]:
         self._writer.execute("BEGIN IMMEDIATE")
@@ -140,7 +140,7 @@ async def _patiently(folder: Path, attempt: Callable[[], T]) -> T:
         pause = min(pause * 2, 0.01)
 
 
-def _connect(folder: Path) -> tuple[sqlite3.Connection, sqlite3.Connection]:
+def _connect(folder: Path) -> tuple[sqlite3.Connection, sqlite3.Connection, ExitStack]:
     make_state_folder(folder)
     opening = try_lock(folder, os.O_RDONLY)
     if opening is None:
@@ -149,16 +149,16 @@ def _connect(folder: Path) -> tuple[sqlite3.Connection, sqlite3.Connection]:
     try:
         with suppress(FileExistsError):
             file.touch(0o600, exist_ok=False)
-        with ExitStack() as on_failure:
+        with ExitStack() as opened:
             writer, reader = (
-                on_failure.enter_context(
+                opened.enter_context(
                     closing(sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False))
                 )
                 for _ in range(2)
             )
             writer.executescript(_SETTINGS)
             migrate(writer, folder)
-            on_failure.pop_all()
-        return writer, reader
+            opened.enter_context(pinned(file, opened.pop_all()))
+            return writer, reader, opened.pop_all()
     finally:
         unlock(opening)

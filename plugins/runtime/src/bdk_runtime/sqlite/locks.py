@@ -2,7 +2,10 @@
 
 import fcntl
 import os
-from contextlib import suppress
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bdk.clock import new_id
@@ -37,6 +40,27 @@ def unlock(descriptor: int | None) -> None:
     if descriptor in _held:
         _held.remove(descriptor)
         os.close(descriptor)
+
+
+@contextmanager
+def pinned(database: Path, connections: ExitStack) -> Iterator[None]:
+    """Repeat SQLite's "in use" locks in a form that lasts, and close `connections` at the end.
+
+    A process loses SQLite's locks when any of its code closes the file, as a tool that reads every file of the project
+    does. The next process to leave would then delete the write-ahead log from under this one.
+    """
+    with ExitStack() as files, connections, ExitStack() as locks:
+        if sys.platform == "linux":
+            # The byte ranges are part of SQLite's file format.
+            for path, start, length in ((database, 0x40000002, 510), (f"{database}-shm", 128, 1)):
+                _held.add(descriptor := os.open(path, os.O_RDONLY))
+                files.callback(unlock, descriptor)
+                take, drop = (
+                    struct.pack("hhqqq", kind, 0, start, length, 0) for kind in (fcntl.F_RDLCK, fcntl.F_UNLCK)
+                )
+                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, take)
+                locks.callback(fcntl.fcntl, descriptor, fcntl.F_OFD_SETLK, drop)
+        yield
 
 
 class Locks:

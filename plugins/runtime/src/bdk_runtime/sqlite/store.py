@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
+from unicodedata import category
 
 import msgspec
 
@@ -205,8 +206,6 @@ class SqliteStore:
 
 def query_words(query: str) -> list[str]:
     """Distinct words, with no character that a search engine could read as an operator."""
-    from unicodedata import category
-
     plain = "".join(char if category(char)[0] in "LMN" else " " for char in query[: MAX_QUERY_WORDS * 100])
     return list(dict.fromkeys(plain.split()))[:MAX_QUERY_WORDS]
 
