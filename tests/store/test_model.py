@@ -102,7 +102,8 @@ async def check_sessions(store, model):
 
 
 async def check_records(store, model, rng, versions):
-    assert keys(found := await store.records("n")) == sorted(model.records)
+    found = await store.records("n")
+    assert keys(found) == sorted(model.records)
     for record in found:
         expected = model.records[record.key]
         if expected["version"] is None:

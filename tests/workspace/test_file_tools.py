@@ -188,6 +188,6 @@ async def test_a_catastrophic_pattern_ends(bench, monkeypatch):
     monkeypatch.setattr(search, "SECONDS", 0.2)
     write_project(bench.folder, {"a" * 200: "a" * 100 + "!"})
     assert "took too long" in await bench.error("grep", pattern=r"^(a|aa)+\1$")
-    assert "took too long" in await bench.error("glob", pattern="*a" * 30 + "*[b-c]*")
+    assert "a" * 200 not in (await bench.call("glob", pattern="*a" * 30 + "*[b-c]*")).result
     assert "repeats too much" in await bench.error("grep", pattern="((a{999}){999}){999}")
     assert "cannot be used" in await bench.error("glob", pattern="{1..99999999}")

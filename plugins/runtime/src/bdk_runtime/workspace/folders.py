@@ -49,7 +49,7 @@ class Workspaces:
     async def remove(self, session_id: str) -> None:
         folder = self._folder(session_id)
         if folder.exists():
-            await asyncio.to_thread(_remove_tree, folder)
+            await asyncio.to_thread(remove_tree, folder)
 
     def _folder(self, session_id: str) -> Path:
         if not re.fullmatch(r"\w[\w.:-]{0,199}", session_id, re.ASCII):
@@ -122,17 +122,19 @@ def _copy_tree(source: Path, target: Path) -> None:
         elif entry.is_file():
             shutil.copyfile(entry, copy)
             copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
+            _sync(copy)
+    _sync(target)
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
 
 
-def _remove_tree(folder: Path) -> None:
+def remove_tree(folder: Path) -> None:
     try:
         shutil.rmtree(folder)
     except (OSError, RecursionError):
@@ -142,4 +144,4 @@ def _remove_tree(folder: Path) -> None:
         subprocess.run(["chmod", "-R", "u+rwx", folder], capture_output=True)
         removal = subprocess.run(["rm", "-rf", folder], capture_output=True, text=True, errors="replace")
         if removal.returncode:
-            raise UnavailableError(f"Cannot remove the workspace {folder}: {shorten(removal.stderr)}") from None
+            raise UnavailableError(f"Cannot remove {folder}: {shorten(removal.stderr)}") from None

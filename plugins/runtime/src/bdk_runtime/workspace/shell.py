@@ -4,7 +4,8 @@ import asyncio
 import os
 import signal
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bdk.context import Context
@@ -13,6 +14,7 @@ from bdk.text import shorten
 from bdk.tools import tool
 from bdk_runtime.workspace.access import MAX_OUTPUT_CHARS
 from bdk_runtime.workspace.confined import MOUNT_POINT
+from bdk_runtime.workspace.folders import remove_tree
 from bdk_runtime.workspace.sandbox import GET_ONE, Confinement, confine
 from bdk_runtime.workspace.slot import sandbox_of
 
@@ -34,14 +36,11 @@ async def shell(command: str, ctx: Context) -> str:
     """Run a bash command in a sandbox, starting in the workspace. Only the workspace's files outlast the command."""
     if "\0" in command or len(command.encode()) > MAX_COMMAND_BYTES:
         raise ToolError(f"A command has at most {MAX_COMMAND_BYTES:,} bytes and no null. Write a script and run that.")
-    import tempfile
-
     project, settings = ctx.host.project, sandbox_of(ctx.host.project)
     workspace = (await asyncio.to_thread(lambda: ctx.workspace)).resolve()
     private = [project.root, project.root / ".env", project.root / ".env.local", ctx.host.state_dir, Path.home()]
     private += [Path(folder) for name in ("BDK_CONFIG_DIR", "XDG_CONFIG_HOME") if (folder := os.environ.get(name))]
-    with tempfile.TemporaryDirectory(prefix="bdk-shell-", ignore_cleanup_errors=True) as made:
-        scratch = Path(made).resolve()
+    async with _scratch_folder() as scratch:
         seen, seen_scratch = (workspace, scratch) if sys.platform == "darwin" else (Path(MOUNT_POINT), Path("/tmp"))
         confinement = Confinement(
             cwd=seen,
@@ -53,6 +52,19 @@ async def shell(command: str, ctx: Context) -> str:
         env = {"PATH": _PATH, "HOME": str(seen_scratch), "TMPDIR": str(seen_scratch), "LANG": "C.UTF-8", "TERM": "dumb"}
         arguments = confine(["/bin/bash", "-c", _LAUNCH, command], confinement)
         return await _run(arguments, workspace, env | dict(settings.env), settings.timeout)
+
+
+@asynccontextmanager
+async def _scratch_folder() -> AsyncIterator[Path]:
+    import tempfile
+
+    # Inside a private folder whose permissions the command cannot change.
+    private = Path(tempfile.mkdtemp(prefix="bdk-shell-")).resolve()
+    try:
+        (private / "tmp").mkdir()
+        yield private / "tmp"
+    finally:
+        await asyncio.to_thread(remove_tree, private)
 
 
 class _Output(asyncio.SubprocessProtocol):
