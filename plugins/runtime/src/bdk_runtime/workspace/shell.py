@@ -49,7 +49,14 @@ async def shell(command: str, ctx: Context) -> str:
             hidden=[path.resolve() for path in private],
             network=settings.network,
         )
-        env = {"PATH": _PATH, "HOME": str(seen_scratch), "TMPDIR": str(seen_scratch), "LANG": "C.UTF-8", "TERM": "dumb"}
+        env = {
+            "PATH": _PATH,
+            "HOME": str(seen_scratch),
+            "TMPDIR": str(seen_scratch),
+            "USER": "sandbox",
+            "LANG": "C.UTF-8",
+            "TERM": "dumb",
+        }
         arguments = confine(["/bin/bash", "-c", _LAUNCH, command], confinement)
         return await _run(arguments, workspace, env | dict(settings.env), settings.timeout)
 
