@@ -78,3 +78,8 @@ def bdk_inspectors() -> Iterable[plugin.InspectorSpec]:
 @hookspec
 def bdk_accounts() -> Iterable[plugin.AccountSpec]:
     """What finds the user's credential for a control plane."""
+
+
+@hookspec
+def bdk_seams() -> Iterable[plugin.SeamSpec]:
+    """What a pack provides to another that does not depend on it."""

@@ -140,3 +140,10 @@ class AccountSpec(NamedTuple):
     name: str
     load: str
     offer: str
+
+
+class SeamSpec(NamedTuple):
+    """Fills a place that another pack left open. That pack chooses the `name`, and says what `load` must be."""
+
+    name: str
+    load: str

@@ -29,6 +29,7 @@ HOOKS: dict[type, str] = {
     plugin.TemplateSpec: "bdk_templates",
     plugin.Setting: "bdk_settings",
     plugin.InspectorSpec: "bdk_inspectors",
+    plugin.SeamSpec: "bdk_seams",
     plugin.AccountSpec: "bdk_accounts",
 }
 

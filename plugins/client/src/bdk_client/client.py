@@ -77,6 +77,10 @@ class Client(Target):
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise not_an_agent(response.url) from None
 
+    async def relay(self, path: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
+        """POST `content` once, for a proxy: the answer is returned whatever its status, however long it takes."""
+        return await self._connection.relay(path, content, headers)
+
     async def send(self, request: Send) -> Receipt:
         body = {name: value for name, value in to_json(request).items() if value is not None}
         session_id = body.pop("sessionId", None)

@@ -101,16 +101,26 @@ class Connection:
                     raise
                 await backoff.wait(error)
 
+    async def relay(self, path: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
+        timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT)
+        request = self._http.build_request("POST", path, content=content, headers=headers, timeout=timeout)
+        return await self._exchange(request, stream=False)
+
     async def aclose(self) -> None:
         await self._http.aclose()
 
     async def _attempt(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        response = await self._exchange(request, stream)
+        if not response.is_success:
+            raise refusal(response)
+        return response
+
+    async def _exchange(self, request: httpx.Request, stream: bool) -> httpx.Response:
         try:
             response = await self._http.send(request, stream=stream)
             self._has_answered = True
-            if response.is_success:
-                return response
-            await response.aread()
+            if not response.is_success:
+                await response.aread()
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise UnreachableError(f"Cannot reach {self.url} ({str(error) or 'timed out'}).") from None
         except httpx.RequestError as error:
@@ -119,7 +129,7 @@ class Connection:
             if request.method == "GET":
                 raise UnavailableError(message) from None
             raise UnknownOutcomeError(f"{message} The request may have taken effect.") from None
-        raise refusal(response)
+        return response
 
 
 def _parse(url: str) -> httpx.URL:

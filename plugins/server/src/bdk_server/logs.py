@@ -22,7 +22,19 @@ MAX_FIELD_CHARS = 8000
 
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message", "taskName"}
 # Below warnings, these report every request.
-_CHATTY = ("aiohttp", "httpcore", "httpx", "mcp", "slack_sdk", "urllib3", "uvicorn", "watchfiles", "websockets")
+_CHATTY = (
+    "aiohttp",
+    "httpcore",
+    "httpx",
+    "httpcore2",
+    "httpx2",
+    "mcp",
+    "slack_sdk",
+    "urllib3",
+    "uvicorn",
+    "watchfiles",
+    "websockets",
+)
 
 current_ring: ContextVar["LogRing | None"] = ContextVar("current_ring", default=None)
 """The agent that the running code works for. Tasks and tools' threads inherit it."""
