@@ -69,6 +69,9 @@ class Host(Protocol):
         If one of those changes is stale, a turn that the session is running restarts from its last stored step.
         """
 
+    async def add_files(self, session_id: str, files: Mapping[str, str | bytes]) -> None:
+        """Write files durably into the workspace of a session, which need not exist yet."""
+
     def session_id(self, channel: str, conversation: str) -> str:
         """The id that this conversation's session has, or will have."""
 

@@ -93,6 +93,8 @@ def _self_contained(root: Schema, definitions: dict[str, Schema]) -> Schema:
         if not isinstance(node, dict):
             return node
         rest = {key: expand(value, within) for key, value in node.items() if not _is_label(key, value)}
+        if isinstance(choices := node.get("enum"), list) and all(isinstance(choice, str) for choice in choices):
+            rest = {"type": "string"} | rest  # Some providers refuse a schema with no type.
         if not isinstance(node.get("$ref"), str):
             return rest
         name = node["$ref"].rpartition("/")[2]

@@ -80,6 +80,10 @@ class AgentHost:
     async def send(self, request: Send, origin: Origin, *also: Change) -> Receipt:
         return await self.desk.send(request, origin, *also)
 
+    async def add_files(self, session_id: str, files: Mapping[str, str | bytes]) -> None:
+        if files:
+            await self.workspaces.add(session_id, files)
+
     def session_id(self, channel: str, conversation: str) -> str:
         return conversation_id(channel, conversation)
 

@@ -60,9 +60,11 @@ def _tool_row(tool: ToolInfo) -> tuple[str, ...]:
 
 
 def _part_row(part: PartInfo) -> tuple[str, ...]:
+    """Nested details are left to --json."""
+    lists = {key: value if isinstance(value, list) else [value] for key, value in part.details.items() if value}
     details = (
-        f"{key}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
-        for key, value in part.details.items()
-        if value
+        key if values == [True] else f"{key}: {', '.join(map(str, values))}"
+        for key, values in lists.items()
+        if not isinstance(values[0], dict | list)
     )
     return part.name, "  ".join(filter(None, [shorten(part.description, 70), shorten("; ".join(details))]))

@@ -133,14 +133,11 @@ class _Job:
 
     async def _send(self, message: Message, *also: Change) -> None:
         check_message(message)
-        texts = {path: content for path, content in message.files.items() if isinstance(content, str)}
-        if len(texts) < len(message.files):
-            await asyncio.to_thread(self._write_binaries, message)
+        await self._host.add_files(self._session_id, message.files)
         request = Send(
             message=message.text,
             admission=message.admission,
             images=list(message.images),
-            workspace_files=texts,
             title=shorten(message.title, 200) if message.title and not self._session else None,
         )
         origin = Origin(
@@ -152,16 +149,6 @@ class _Job:
             replies=self._channel.replies,
         )
         await send_when_admitted(self._host, request, origin, *also)
-
-    def _write_binaries(self, message: Message) -> None:
-        from bdk_runtime.workspace.confined import Confined
-        from bdk_runtime.workspace.folders import Workspaces, check_files
-
-        check_files(dict.fromkeys(message.files, ""))
-        workspace = Confined(Workspaces(self._host.state_dir, self._host.project).path(self._session_id))
-        for path, content in message.files.items():
-            if isinstance(content, bytes):
-                workspace.write(path, content)
 
     def _caller(self, principal: str | Caller | None) -> Caller:
         # The prefix keeps a person called "operator" on some service from being taken for ours.

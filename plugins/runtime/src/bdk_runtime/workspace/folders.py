@@ -35,7 +35,7 @@ class Workspaces:
                     raise UnavailableError(f"Cannot make the workspace {folder}: {error}.") from error
         return folder
 
-    async def add(self, session_id: str, files: Mapping[str, str]) -> None:
+    async def add(self, session_id: str, files: Mapping[str, str | bytes]) -> None:
         if files:
             await asyncio.to_thread(lambda: self._write(session_id, check_files(files)))
 
@@ -79,15 +79,15 @@ class Workspaces:
                 raise failure(f"Cannot write {shorten(path)!r} in the workspace: {error.strerror}.") from error
 
 
-def check_files(files: Mapping[str, str]) -> dict[str, bytes]:
+def check_files(files: Mapping[str, str | bytes]) -> dict[str, bytes]:
     if len(files) > MAX_WORKSPACE_FILES:
         raise TooLargeError(f"workspaceFiles has {len(files):,} files; the limit is {MAX_WORKSPACE_FILES:,}.")
     checked: dict[str, bytes] = {}
     folders: set[str] = set()
     size = 0
-    for name, text in files.items():
+    for name, given in files.items():
         try:
-            path, content = check_path(name), text.encode()
+            path, content = check_path(name), given.encode() if isinstance(given, str) else given
         except UnicodeError:
             raise InvalidError(f"The workspace file {shorten(name)!r} is not valid Unicode.") from None
         if (size := size + len(content)) > MAX_ATTACHED_BYTES:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bdk.context import Context
 from bdk.errors import ToolError, UnsupportedError
+from bdk.settings import config_dir
 from bdk.text import shorten
 from bdk.tools import tool
 from bdk_runtime.workspace.access import MAX_OUTPUT_CHARS
@@ -38,15 +39,21 @@ async def shell(command: str, ctx: Context) -> str:
         raise ToolError(f"A command has at most {MAX_COMMAND_BYTES:,} bytes and no null. Write a script and run that.")
     project, settings = ctx.host.project, sandbox_of(ctx.host.project)
     workspace = (await asyncio.to_thread(lambda: ctx.workspace)).resolve()
-    private = [project.root, project.root / ".env", project.root / ".env.local", ctx.host.state_dir, Path.home()]
-    private += [Path(folder) for name in ("BDK_CONFIG_DIR", "XDG_CONFIG_HOME") if (folder := os.environ.get(name))]
+    private: list[Path | str] = [
+        project.root,
+        project.root / ".env",
+        project.root / ".env.local",
+        ctx.host.state_dir,
+        Path.home(),
+    ]
+    private += [config_dir(), *filter(None, [os.environ.get("XDG_CONFIG_HOME")])]
     async with _scratch_folder() as scratch:
         seen, seen_scratch = (workspace, scratch) if sys.platform == "darwin" else (Path(MOUNT_POINT), Path("/tmp"))
         confinement = Confinement(
             cwd=seen,
             writable={workspace: seen, scratch: seen_scratch},
             read_only=[Path(path) for path in settings.read_only],
-            hidden=[path.resolve() for path in private],
+            hidden=[Path(path).resolve() for path in private],
             network=settings.network,
         )
         env = {
