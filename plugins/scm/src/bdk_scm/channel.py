@@ -1,0 +1,244 @@
+"""The channel that every forge's pack extends with its verification, payloads and REST client."""
+
+import hashlib
+import inspect
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import msgspec
+
+from bdk.channels import Action, Caps, Delivery, Outgoing, Part, Request, WebhookChannel
+from bdk.context import Context
+from bdk.errors import describe
+from bdk.info import Diagnostic
+from bdk.sessions import Session
+from bdk.settings import Setting
+from bdk.tools import Tool
+from bdk_scm import posting, tools
+from bdk_scm.binding import Subject
+from bdk_scm.events import Event, OtherEvent, PullRequestEvent, Topic
+from bdk_scm.forge import Forge
+from bdk_scm.handling import Access, Handling
+from bdk_scm.model import User
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+REPLAY_HEADER = "X-Bdk-Replay"
+"""Set by `replay`, whose sender is often the developer whose token the agent uses."""
+
+log = logging.getLogger("bdk.channels")
+
+
+class Handler(NamedTuple):
+    topic: Topic
+    function: Callable[..., Any]
+    takes_context: bool
+    names: tuple[str, ...] = ()
+
+
+class ForgeChannel(WebhookChannel):
+    secret_setting: ClassVar[Setting]
+    event_names: ClassVar[Mapping[Topic, Sequence[str]]]
+    """The forge's events behind each topic, which its webhook must subscribe to."""
+
+    def __init__(
+        self,
+        *,
+        enable: Collection[str] = (),
+        disable: Collection[str] = (),
+        needs_approval: Collection[str] = (),
+        users: Collection[str] = (),
+        bots: Collection[str] = (),
+        anyone: bool = False,
+        shared_account: bool = False,
+        repos: Collection[str] | None = None,
+        push_delay: float = 3,
+        caps: Caps | None = None,
+        description: str = "",
+    ) -> None:
+        """docs/pull-requests.md explains each option."""
+        super().__init__(caps=caps, description=description)
+        self.secret_name = self.secret_setting.name
+        self._enabled = {*tools.NAMES} - {*tools.OPT_IN} | _tool_names("enable", enable)
+        self._enabled -= _tool_names("disable", disable)
+        self._needs_approval = _tool_names("needs_approval", needs_approval)
+        self._access = Access(_names("users", users), _names("bots", bots), anyone, shared_account)
+        self._repos = None if repos is None else _names("repos", repos)
+        if not 0 <= push_delay <= 600:
+            raise ValueError("push_delay must be from 0 to 600 seconds")
+        self._push_delay = push_delay
+        self._handlers: list[Handler] = []
+        self._forge: Forge | None = None
+
+    # What a forge supplies, beside `verify`.
+
+    @abstractmethod
+    def open_forge(self) -> Forge:
+        """The REST client, configured from the environment. It must not connect yet."""
+
+    @abstractmethod
+    def event_name(self, request: Request) -> str:
+        """What the headers call the event."""
+
+    @abstractmethod
+    def delivery_keys(self, request: Request) -> Sequence[str]:
+        """What a repeat of this delivery would share with it. If all are empty, the body's hash is used."""
+
+    @abstractmethod
+    def events(self, name: str, payload: Any) -> Sequence[Event]:
+        """What a payload says: nothing for a ping. If it raises, the payload becomes an `OtherEvent`."""
+
+    def json_body(self, request: Request) -> bytes:
+        return request.body
+
+    # What an author uses. A handler takes the event and, if it likes, `ctx`. It returns a prompt or `None`.
+
+    def on_pull_request(self, function: Function) -> Function:
+        return self._add("pull_request", function)
+
+    def on_comment(self, function: Function) -> Function:
+        return self._add("comment", function)
+
+    def on_review(self, function: Function) -> Function:
+        return self._add("review", function)
+
+    def on_push(self, function: Function) -> Function:
+        return self._add("push", function)
+
+    def on_check(self, function: Function) -> Function:
+        return self._add("check", function)
+
+    def on_issue(self, function: Function) -> Function:
+        return self._add("issue", function)
+
+    def on_other(self, *names: str) -> Callable[[Function], Function]:
+        """For the forge's events of these names, or of any name, that have no type of their own."""
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError('on_other takes the names of events, as in @channel.on_other("release")')
+        return lambda function: self._add("other", function, names)
+
+    @property
+    def forge(self) -> Forge:
+        self._forge = self._forge or self.open_forge()
+        return self._forge
+
+    def _add(self, topic: Topic, function: Function, names: tuple[str, ...] = ()) -> Function:
+        signature = inspect.signature(function)
+        takes_context = "ctx" in signature.parameters
+        try:
+            signature.bind(None, **({"ctx": None} if takes_context else {}))
+        except TypeError:
+            raise TypeError(f"a handler for on_{topic} takes the event and, if it likes, ctx") from None
+        self._handlers.append(Handler(topic, function, takes_context, names))
+        return function
+
+    def _handlers_of(self, event: Event) -> list[Handler]:
+        return [
+            each for each in self._handlers if each.topic == event.topic and event.name in (each.names or [event.name])
+        ]
+
+    # The channel.
+
+    def details(self) -> dict[str, Any]:
+        topics: set[Topic] = {handler.topic for handler in self._handlers}
+        if topics - {"push"}:
+            topics.add("comment")  # Comments answer approvals, and let a stranger's turn start.
+        names = {name for topic in topics for name in self.event_names.get(topic, ())}
+        return {"events": sorted(names.union(*(handler.names for handler in self._handlers)))}
+
+    def check(self) -> list[Diagnostic]:
+        if self._handlers:
+            return []
+        return [Diagnostic("warning", "The channel has no handler.", "Add one with @channel.on_pull_request.")]
+
+    def secret(self) -> str | None:
+        return self.secret_setting.get()
+
+    def parse(self, request: Request) -> list[Delivery]:
+        name, body = self.event_name(request), self.json_body(request).removeprefix(b"\xef\xbb\xbf")
+        events = self._read_events(name, body)
+        keys = [key for key in self.delivery_keys(request) if key] or [name + hashlib.sha256(body).hexdigest()]
+        replayed = bool(request.header(REPLAY_HEADER))
+        deliveries = []
+        for index, event in enumerate(events):
+            if self._wants(event):
+                pushed = isinstance(event, PullRequestEvent) and event.action == "updated"
+                delivery = Delivery(
+                    event.conversation[:1000],
+                    {"name": name, "body": body, "index": index, "replayed": replayed},
+                    key=[f"{key}/{index}" for key in keys],
+                    group="push" if pushed else None,
+                    delay=self._push_delay if pushed else 0,
+                )
+                deliveries.append(delivery)
+        return deliveries
+
+    def _wants(self, event: Event) -> bool:
+        if self._repos is not None and event.repo.casefold() not in self._repos:
+            return False
+        return event.topic in ("comment", "pull_request") or bool(self._handlers_of(event))
+
+    def _read_events(self, name: str, body: bytes) -> Sequence[Event]:
+        """A forge disables a webhook that fails, so no authentic payload may be an error."""
+        try:
+            payload = msgspec.json.decode(body)
+        except (ValueError, RecursionError):
+            log.warning("The channel %s ignores a %r delivery that is not JSON.", self.name, name)
+            return []
+        try:
+            events = self.events(name, payload)
+            if not all(isinstance(each.repo, str) and isinstance(each.sender.login, str) for each in events):
+                raise TypeError("the repository or the sender has no name")
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            log.warning("The channel %s does not understand a %r delivery: %s", self.name, name, describe(error))
+            return [OtherEvent(name=name, repo="", sender=User(""), raw=payload)]
+        return events
+
+    async def handle(self, delivery: Delivery, ctx: Context) -> Sequence[Action]:
+        stored = delivery.payload
+        events = self._read_events(stored["name"], stored["body"])
+        event = events[stored["index"]]
+        handling = Handling(self.forge, self._access, ctx, f"{self.name}/{delivery.conversation}", stored["replayed"])
+        return await handling.run(event, self._handlers_of(event))
+
+    def check_address(self, to: str) -> None:
+        posting.thread_at(to)
+
+    async def render(self, item: Outgoing, ctx: Context) -> Sequence[str]:
+        return await posting.render(self.forge, item)
+
+    async def post(self, part: Part, ctx: Context) -> str:
+        return await posting.post(self.forge, part, owner=f"{ctx.host.project.name}/{self.name}")
+
+    async def find(self, part: Part, ctx: Context) -> str | None:
+        return await posting.find(self.forge, part)
+
+    async def tools(self, session: Session) -> Sequence[Tool]:
+        subject = Subject.of(session.attributes)
+        return self._tools(subject.kind) if subject and subject.repo else ()
+
+    async def other_tools(self, session: Session | None) -> Sequence[Tool]:
+        """An eval sees the tools so that it can stub them. Unstubbed, they have nothing to act on."""
+        return self._tools("pull") if session is None or session.purpose == "eval" else ()
+
+    def _tools(self, kind: str) -> list[Tool]:
+        return tools.tools_for(kind, self._enabled, self._needs_approval, f"channels/{self.name}")
+
+    async def aclose(self) -> None:
+        if self._forge:
+            await self._forge.aclose()
+
+
+def _names(option: str, values: Collection[str]) -> frozenset[str]:
+    if isinstance(values, str) or not all(isinstance(value, str) for value in values):
+        raise TypeError(f'{option} must be a list of names, as in {option}=["name"]')
+    return frozenset(value.removeprefix("@").casefold() for value in values)
+
+
+def _tool_names(option: str, values: Collection[str]) -> frozenset[str]:
+    names = _names(option, values)
+    if unknown := sorted(names - {*tools.NAMES}):
+        raise ValueError(f"{option} names '{unknown[0]}', which is none of {', '.join(tools.NAMES)}")
+    return names

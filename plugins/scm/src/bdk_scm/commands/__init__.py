@@ -1,0 +1,1 @@
+"""The bases of each forge's `events`, `forward` and `replay`."""

@@ -1,0 +1,117 @@
+"""The operations that each forge's pack implements over its REST API."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from bdk_scm.model import (
+    Changes,
+    Comment,
+    GitRemote,
+    InlineComment,
+    MergeMethod,
+    PullRequest,
+    StatusState,
+    Thread,
+    User,
+)
+from bdk_scm.text import TEAM_MENTIONS
+
+
+class Forge(ABC):
+    """Bodies are sent as they are. `bdk_scm.Bound` is what defuses, splits and de-duplicates them.
+
+    Failures are `BdkError`s, as `bdk_scm.api.Api` raises them; what a forge cannot do is an `UnsupportedError`.
+    """
+
+    max_chars: ClassVar[int]
+    """The most that a comment may hold."""
+    hidden: ClassVar[str] = "<!-- {} -->"
+    """A line of Markdown that shows nothing."""
+    mentions: ClassVar[re.Pattern[str]] = TEAM_MENTIONS
+    """The mentions to defuse. Use `bdk_scm.text.ALL_MENTIONS` where a group's name looks like a person's."""
+    quick_actions: ClassVar[bool] = False
+    """Whether a line such as `/merge` in a comment is a command."""
+
+    @property
+    @abstractmethod
+    def authenticated(self) -> bool:
+        """Whether a credential is set."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    @abstractmethod
+    async def me(self) -> User:
+        """The account behind the credential. It is asked for every delivery, so remember it."""
+
+    @abstractmethod
+    async def can_write(self, repo: str, user: User) -> bool:
+        """False for an unknown user too."""
+
+    @abstractmethod
+    async def default_branch(self, repo: str) -> str: ...
+
+    @abstractmethod
+    async def pull_request(self, repo: str, number: int) -> PullRequest:
+        """As it is now, with whole commit hashes."""
+
+    @abstractmethod
+    async def changes(self, pr: PullRequest) -> Changes:
+        """Every page of the changed files. `bdk_scm.diffs.split_diff` reads one whole `git diff`."""
+
+    @abstractmethod
+    async def read_file(self, repo: str, path: str, ref: str) -> bytes:
+        """`ref` is a commit or a branch."""
+
+    @abstractmethod
+    async def comments(self, thread: Thread) -> list[Comment]:
+        """All of them, with replies and those on the diff, oldest first."""
+
+    @abstractmethod
+    async def comment(self, thread: Thread, body: str, *, reply_to: str | None = None) -> Comment:
+        """`reply_to` is a `CommentEvent.reply_to`."""
+
+    @abstractmethod
+    async def edit_comment(self, thread: Thread, comment: Comment, body: str) -> None:
+        """`comment` comes from `comments`, so its `raw` has any version that the forge wants back."""
+
+    @abstractmethod
+    async def delete_comment(self, thread: Thread, comment: Comment) -> None: ...
+
+    @abstractmethod
+    async def review(self, pr: PullRequest, comments: Sequence[InlineComment]) -> None:
+        """Comment on lines of the diff at `pr.head_sha`, with no verdict."""
+
+    @abstractmethod
+    async def set_status(
+        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+    ) -> None:
+        """A second status with the same `name` replaces the first. Cut `description` to the forge's limit."""
+
+    @abstractmethod
+    async def approve(self, pr: PullRequest) -> None:
+        """Of `pr.head_sha`, where the forge can be told."""
+
+    @abstractmethod
+    async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
+        """Only if the head is still `pr.head_sha`, where the forge can be told."""
+
+    @abstractmethod
+    async def request_reviewers(self, pr: PullRequest, logins: Sequence[str]) -> None:
+        """Add to the reviewers."""
+
+    @abstractmethod
+    async def open_pull_request(
+        self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
+    ) -> PullRequest:
+        """`head` and `base` are branches of `repo`."""
+
+    @abstractmethod
+    async def remote(self, repo: str) -> GitRemote:
+        """Where git fetches and pushes over HTTP."""
+
+    def holder_of_head(self, pr: PullRequest) -> str:
+        """The repository from which the head can be read. Override it if a fork's commits stay in the fork."""
+        return pr.repo

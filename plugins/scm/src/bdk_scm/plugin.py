@@ -1,0 +1,1 @@
+"""This pack declares nothing of its own: each forge's pack declares its channel and commands."""
