@@ -1,7 +1,8 @@
 """A running agent as code in the same process sees it: channels, schedules, evals and tools."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -13,6 +14,7 @@ from bdk.project import Project
 from bdk.sessions import OPERATOR, Caller, Mode, Receipt, Send, Session
 from bdk.store import Change, Store
 from bdk.target import Target
+from bdk.tools import Tool
 
 if TYPE_CHECKING:
     from bdk.context import Context
@@ -32,6 +34,12 @@ class Overrides:
     tools: Mapping[str, Callable[[dict[str, Any]], Awaitable[object]]] = Factory(dict)
     model: Callable[[str, Callable[[], Model]], Model] | None = None
     """Given a model's name and a way to open it, returns the model to use."""
+    default_model: str | None = None
+    """The name that `model` is given if the agent names none, so that none has to be chosen."""
+    extra_tools: Sequence[Tool] = ()
+    """Offered to the main agent beside its own."""
+    clock: datetime | None = None
+    """What tools get from `ctx.now()` in a session without `as_of`. The model is not told."""
 
 
 @frozen(kw_only=True)

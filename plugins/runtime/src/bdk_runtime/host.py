@@ -159,7 +159,8 @@ class AgentHost:
         self._relay.listen()
         while log.state.has_work and not log.failure:
             try:
-                model_name = self.model_name
+                stand_in = log.overrides.default_model if log.overrides else None
+                model_name = self.project.agent.model or stand_in or self.model_name
             except BdkError as error:
                 fail_turn(log, "error", error.message)
                 rest(log)

@@ -110,7 +110,10 @@ async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: Any) -> Outcom
             turn.append(kind, data)
             await turn.log.stored()
 
-    context = RunContext(turn.host, turn.log.session, call.call_id, record)
+    session, overrides = turn.log.session, turn.log.overrides
+    if overrides and overrides.clock and not session.as_of:
+        session = evolve(session, as_of=overrides.clock)
+    context = RunContext(turn.host, session, call.call_id, record)
     if stand_in := _stand_in(turn, tool):
         return evolve(await invoke(tool, partial(stand_in, call.args), context), stubbed=True)
     if tool.effect == "write":

@@ -52,6 +52,8 @@ async def _prepare(turn: Turn) -> None:
     turn.tools = await host.tools(
         turn.project, turn.log.state.describe(turn.log.session, "") if turn.project.toolsets else None
     )
+    if overrides and overrides.extra_tools and not turn.parent:
+        turn.tools = {**turn.tools, **{tool.name: tool for tool in overrides.extra_tools}}
     if turn.project.parts.get("subagents"):
         delegate = delegation_tool(turn, run_turn)
         turn.tools = {**turn.tools, delegate.name: delegate}

@@ -1,0 +1,69 @@
+"""Takes secrets out of text that leaves the process: logs, health reports, traces and recordings."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+HIDDEN = "[redacted]"
+MIN_SECRET_CHARS = 6
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_SECRET_ENDINGS = ("token", "secret", "password", "passwd", "credential", "credentials", "authorization", "apikey")
+_SECRET_WORDS = frozenset({"key", "pass", "pat", "dsn"})
+_ABOUT_A_SECRET = frozenset({"file", "path", "dir", "url", "id", "name", "names", "type", "env"})
+# Local model servers take any key, so people set one such as "ollama", which would then vanish from every message.
+_PLACEHOLDER = re.compile(r"[a-z]{1,10}")
+_SHAPES = re.compile(
+    r"(\bBearer (?=[\w.~+/=-]{16})|[?&](?:\w{0,20}_)?(?:token|key|secret|password|signature)=)[^\s&\"']+"
+    r"|(://[^\s/:@]{0,256}:)[^\s/@]{1,1024}(?=@)",
+    re.IGNORECASE,
+)
+
+
+class Redactor:
+    """Knows secrets by value, since a message can quote one anywhere, and by a few shapes."""
+
+    def __init__(self) -> None:
+        self._secrets: list[str] = []
+
+    def learn(self, *values: object) -> None:
+        new = {value for value in values if isinstance(value, str) and len(value) >= MIN_SECRET_CHARS}
+        # Longest first, in case one contains another.
+        self._secrets = sorted({*self._secrets, *new}, key=len, reverse=True)
+
+    def learn_named(self, values: Mapping[str, object]) -> None:
+        for name, value in values.items():
+            if _is_secret_name(name) and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(value))):
+                self.learn(value)
+
+    def learn_environment(self, also: Iterable[str] = ()) -> None:
+        self.learn_named(os.environ)
+        self.learn(*map(os.environ.get, also))
+
+    def text(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, HIDDEN)
+        return _SHAPES.sub(lambda match: (match[1] or match[2]) + HIDDEN, text)
+
+    def value(self, value: Any) -> Any:
+        """Any value, as JSON."""
+        if value is None or isinstance(value, bool | int | float):
+            return value
+        if isinstance(value, Mapping):
+            return {
+                str(key): HIDDEN if isinstance(item, str) and _is_secret_name(str(key)) else self.value(item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.value(item) for item in value]
+        return self.text(str(value).encode(errors="replace").decode())
+
+
+@lru_cache(maxsize=1024)
+def _is_secret_name(name: str) -> bool:
+    words = [word.lower() for word in _WORDS.findall(name)]
+    return any(word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS) for word in words) and (
+        words[-1] not in _ABOUT_A_SECRET
+    )

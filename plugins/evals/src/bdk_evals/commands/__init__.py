@@ -1,0 +1,1 @@
+"""The `bdk eval` commands."""

@@ -1,0 +1,53 @@
+"""Writes a case that replays a real conversation."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from bdk.errors import InvalidError
+from bdk.events import Event
+from bdk.redaction import Redactor
+from bdk.sessions import Session
+from bdk.trajectory import TurnSummary, summarize_turns
+from bdk_evals.recordings import in_strings
+
+
+def draft_case(session: Session, events: Sequence[Event], reads: Collection[str], writes: Collection[str], redactor: Redactor) -> str:
+    """Every tool that is not known only to read is stubbed, so that running the case repeats no real action."""
+
+    def literal(value: Any) -> str:
+        return repr(in_strings(value, redactor.text))
+
+    def lines_of(turn: TurnSummary) -> Iterator[str]:
+        for call in turn.tool_calls:
+            if call.tool_name not in reads and not call.is_error:
+                yield f"t.stub({call.tool_name!r}, {literal(call.output)})"
+        yield f"turn = await t.send({literal(turn.user_text)})"
+        asked: dict[str, str] = {}
+        for event in (each for each in events if each.turn_id == turn.turn_id):
+            if event.type == "approval.requested":
+                asked[event.data["callId"]] = event.data["toolName"]
+            elif event.type == "approval.resolved" and (name := asked.get(event.data["callId"])):
+                yield f"await t.{'approve' if event.data['approved'] else 'deny'}({name!r})"
+                asked = {call_id: other for call_id, other in asked.items() if other != name}
+        if turn.status != "parked":
+            yield "turn.succeeded()"
+        for call in turn.tool_calls:
+            if not call.is_error or turn.status == "parked":
+                args = "" if call.tool_name == "delegate" else f", {literal(call.args)}"
+                yield f"turn.called_tool({call.tool_name!r}{args})"
+        if turn.assistant_text:
+            yield f"turn.check(turn.reply, similarity({literal(turn.assistant_text)}))"
+
+    turns = [turn for turn in summarize_turns(events) if turn.user_text and turn.status != "cancelled"]
+    if not turns:
+        raise InvalidError("The session has no turn to make a case of.")
+    options: dict[str, Any] = {"tags": ["from-session"]}
+    if session.as_of:
+        options["as_of"] = session.as_of.isoformat()
+    if session.attributes:
+        options["attributes"] = session.attributes
+    if writes:
+        options["stubs"] = dict.fromkeys(sorted(writes), "Done.")
+    listed = "".join(f"    {name}={literal(value)},\n" for name, value in options.items())
+    body = "\n".join("".join(f"    {line}\n" for line in lines_of(turn)) for turn in turns)
+    return f"from bdk_evals import case, similarity\n\n\n@case(\n{listed})\nasync def conversation(t):\n{body}"
