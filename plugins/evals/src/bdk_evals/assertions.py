@@ -233,7 +233,9 @@ class Observed:
         statuses: dict[str, str] = {}
         for scope, kind, data in self._unwrapped():
             if kind == "actions.requested":
-                calls |= {scope + c["callId"]: CallSummary(c["callId"], c["toolName"], c["args"]) for c in data["calls"]}
+                calls |= {
+                    scope + c["callId"]: CallSummary(c["callId"], c["toolName"], c["args"]) for c in data["calls"]
+                }
             elif kind == "approval.resolved" and not data["approved"]:
                 statuses[data["callId"]] = "rejected"
             elif kind == "action.result" and (call := calls.get(scope + data["callId"])):

@@ -72,7 +72,9 @@ class Batches:
         if selection.timeout_ms is not None and not 0 < selection.timeout_ms <= MAX_TIMEOUT_MS:
             raise InvalidError(f"timeoutMs must be from 1 to {MAX_TIMEOUT_MS}.")
         suite = await self.suite()
-        batch = Batch(eval_id=new_id("eval"), selection=selection, total=len(suite.to_run(selection)), created_at=timestamp())
+        batch = Batch(
+            eval_id=new_id("eval"), selection=selection, total=len(suite.to_run(selection)), created_at=timestamp()
+        )
         for old in (await self.recent())[suite.config.max_playground_runs - 1 :]:
             if old.status != "running":
                 await self._forget(old)
@@ -121,7 +123,9 @@ class Batches:
             return stored.batch
         crashes = stored.crashes + bool(stored.holder)
         if crashes > MAX_CRASHES:
-            return await self._end(record.key, status="failed", finished_at=timestamp(), error="It was cut off too often.")
+            return await self._end(
+                record.key, status="failed", finished_at=timestamp(), error="It was cut off too often."
+            )
         try:
             await self._save(evolve(stored, holder=self._store.process, crashes=crashes), record.version)
         except StaleWriteError:

@@ -11,7 +11,9 @@ from bdk.trajectory import TurnSummary, summarize_turns
 from bdk_evals.recordings import in_strings
 
 
-def draft_case(session: Session, events: Sequence[Event], reads: Collection[str], writes: Collection[str], redactor: Redactor) -> str:
+def draft_case(
+    session: Session, events: Sequence[Event], reads: Collection[str], writes: Collection[str], redactor: Redactor
+) -> str:
     """Every tool that is not known only to read is stubbed, so that running the case repeats no real action."""
 
     def literal(value: Any) -> str:
@@ -22,13 +24,7 @@ def draft_case(session: Session, events: Sequence[Event], reads: Collection[str]
             if call.tool_name not in reads and not call.is_error:
                 yield f"t.stub({call.tool_name!r}, {literal(call.output)})"
         yield f"turn = await t.send({literal(turn.user_text)})"
-        asked: dict[str, str] = {}
-        for event in (each for each in events if each.turn_id == turn.turn_id):
-            if event.type == "approval.requested":
-                asked[event.data["callId"]] = event.data["toolName"]
-            elif event.type == "approval.resolved" and (name := asked.get(event.data["callId"])):
-                yield f"await t.{'approve' if event.data['approved'] else 'deny'}({name!r})"
-                asked = {call_id: other for call_id, other in asked.items() if other != name}
+        yield from _answers([event for event in events if event.turn_id == turn.turn_id])
         if turn.status != "parked":
             yield "turn.succeeded()"
         for call in turn.tool_calls:
@@ -41,13 +37,23 @@ def draft_case(session: Session, events: Sequence[Event], reads: Collection[str]
     turns = [turn for turn in summarize_turns(events) if turn.user_text and turn.status != "cancelled"]
     if not turns:
         raise InvalidError("The session has no turn to make a case of.")
-    options: dict[str, Any] = {"tags": ["from-session"]}
-    if session.as_of:
-        options["as_of"] = session.as_of.isoformat()
-    if session.attributes:
-        options["attributes"] = session.attributes
-    if writes:
-        options["stubs"] = dict.fromkeys(sorted(writes), "Done.")
-    listed = "".join(f"    {name}={literal(value)},\n" for name, value in options.items())
+    options = {
+        "tags": ["from-session"],
+        "as_of": session.as_of and session.as_of.isoformat(),
+        "attributes": session.attributes,
+        "stubs": dict.fromkeys(sorted(writes), "Done."),
+    }
+    listed = "".join(f"    {name}={literal(value)},\n" for name, value in options.items() if value)
     body = "\n".join("".join(f"    {line}\n" for line in lines_of(turn)) for turn in turns)
     return f"from bdk_evals import case, similarity\n\n\n@case(\n{listed})\nasync def conversation(t):\n{body}"
+
+
+def _answers(events: Sequence[Event]) -> Iterator[str]:
+    """One line answers all the calls of a tool that wait together."""
+    asked: dict[str, str] = {}
+    for event in events:
+        if event.type == "approval.requested":
+            asked[event.data["callId"]] = event.data["toolName"]
+        elif event.type == "approval.resolved" and (name := asked.get(event.data["callId"])):
+            yield f"await t.{'approve' if event.data['approved'] else 'deny'}({name!r})"
+            asked = {call_id: other for call_id, other in asked.items() if other != name}

@@ -70,15 +70,26 @@ class Judge:
         return self._start("rubric", "Measure it against the rubric.", "rubric", rubric, _RUBRIC, on, model)
 
     def _start(
-        self, name: str, task: str, tag: str, given: str, grades: Mapping[str, tuple[float, str]], on: Any, model: str | None
+        self,
+        name: str,
+        task: str,
+        tag: str,
+        given: str,
+        grades: Mapping[str, tuple[float, str]],
+        on: Any,
+        model: str | None,
     ) -> Assertion:
-        assertion = self._observed.record(f"judge.{name}({show(given)})", 0, "The judge has not answered").gate(THRESHOLD)
+        assertion = self._observed.record(f"judge.{name}({show(given)})", 0, "The judge has not answered").gate(
+            THRESHOLD
+        )
         material = {
             "request": "\n\n".join(turn.user_text for turn in self._observed.trajectory.turns),
             tag: given,
             "answer": self._observed.reply if on is ANY else on,
         }
-        prompt = "\n".join(f"<{key}>\n{html.escape(as_text(text), quote=False)}\n</{key}>" for key, text in material.items())
+        prompt = "\n".join(
+            f"<{key}>\n{html.escape(as_text(text), quote=False)}\n</{key}>" for key, text in material.items()
+        )
         listed = "\n".join(f"{word}: {meaning}" for word, (_, meaning) in grades.items())
 
         async def grade() -> None:

@@ -101,7 +101,9 @@ class Recording:
         draft.replace(self._file)
         return True
 
-    async def respond(self, name: str, open_model: Callable[[], Model], request: ModelRequest, deltas: Deltas) -> ModelReply:
+    async def respond(
+        self, name: str, open_model: Callable[[], Model], request: ModelRequest, deltas: Deltas
+    ) -> ModelReply:
         tools = sorted(([tool.name, tool.description, tool.parameters] for tool in request.tools), key=str)
         parts = {
             "model": name,

@@ -114,7 +114,9 @@ def verdict_of(assertions: Sequence[AssertionResult]) -> Verdict:
 
 def combine(case_id: str, runs: Sequence[RunResult], needed_rate: float) -> CaseResult:
     counted = [run for run in runs if run.verdict != "skipped"] or runs
-    worst = min(counted, key=lambda run: (run.error_code not in _UNMEASURED, run.verdict != "failed", run.verdict != "scored"))
+    worst = min(
+        counted, key=lambda run: (run.error_code not in _UNMEASURED, run.verdict != "failed", run.verdict != "scored")
+    )
     shown = CaseResult(**{name: getattr(worst, name) for name in RunResult.__annotations__} | {"id": case_id})
     if len(runs) == 1 or worst.verdict == "skipped":
         return shown

@@ -25,7 +25,10 @@ Problem = tuple[ErrorCode, str]
 
 
 async def run_cases(
-    stage: Stage, config: Config, cases: Sequence[Case], on_result: Callable[[Case, CaseResult, Traces], Awaitable[None]]
+    stage: Stage,
+    config: Config,
+    cases: Sequence[Case],
+    on_result: Callable[[Case, CaseResult, Traces], Awaitable[None]],
 ) -> None:
     stage.redactor.learn_environment(stage.host.project.agent.hosting.secret_names)
     work = ((case, number) for case in cases for number in range(1, case.info.repeats + 1))
@@ -76,7 +79,9 @@ async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> t
     elif t.taped and t.recording and stage.record and not problem and not t.recording.save():
         problem = ("turn_failed", "The model left a request unanswered, so nothing was recorded. " + _turn_errors(t))
     problem = problem or _hidden_problem(t, is_skipped=skip_reason is not None)
-    assertions = [evolve(each, name=encodable(each.name), message=encodable(each.message)).result() for each in t.assertions]
+    assertions = [
+        evolve(each, name=encodable(each.name), message=encodable(each.message)).result() for each in t.assertions
+    ]
     verdict = "failed" if problem else verdict_of(assertions)
     trajectory = t.trajectory
     result = RunResult(
@@ -116,7 +121,11 @@ async def _play(t: Trial, case: Case) -> None:
 def _explain(error: BaseException, root: Path) -> Problem:
     if isinstance(error, ReplayMissError):
         return "replay_miss", error.message
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_relative_to(root / "evals")]
+    own = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_relative_to(root / "evals")
+    ]
     place = f"{Path(own[-1].filename).relative_to(root)}:{own[-1].lineno}: " if own else ""
     return "exception", describe(error) if isinstance(error, BdkError) else place + describe(error)
 

@@ -37,9 +37,13 @@ async def resolve(
     host: AgentHost, stubs: Mapping[str, Any], attributes: dict[str, Any]
 ) -> tuple[dict[str, StandIn], list[Tool]]:
     """The stand-in for each tool, and the stubbed tools that only a channel's session has."""
-    session = Session(session_id="eval", principal=OPERATOR.principal, channel="eval", attributes=attributes, purpose="eval")
+    session = Session(
+        session_id="eval", principal=OPERATOR.principal, channel="eval", attributes=attributes, purpose="eval"
+    )
     channels = host.project.values("channels")
-    posting = [tool.name for each in channels.values() for tool in await each.other_tools(session) if tool.effect != "read"]
+    posting = [
+        tool.name for each in channels.values() for tool in await each.other_tools(session) if tool.effect != "read"
+    ]
     stand_ins = {name: _stand_in(answer) for name, answer in {**dict.fromkeys(posting, NOT_POSTED), **stubs}.items()}
     if not stubs:
         return stand_ins, []
@@ -50,7 +54,9 @@ async def resolve(
     obstacles = ""
     for name, channel in channels.items() if stubs.keys() - known else ():
         try:
-            borrowed = {t.name: t for t in await channel.tools(evolve(session, channel=name, conversation="eval"))} | borrowed
+            borrowed = {
+                t.name: t for t in await channel.tools(evolve(session, channel=name, conversation="eval"))
+            } | borrowed
         except Exception as error:
             obstacles += f" The channel {name} may need the case's attributes to list its tools: {describe(error)}."
     for name in sorted(stubs.keys() - known - borrowed.keys()):

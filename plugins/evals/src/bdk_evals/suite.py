@@ -87,7 +87,9 @@ def load_suite(project: Project) -> Suite:
     """The eval files as they are on disk now."""
     suite, problems = _load(project)
     if problems:
-        raise InvalidError("The evals cannot be loaded:\n" + "\n".join(f"  {each}" for each in problems), code="invalid_evals")
+        raise InvalidError(
+            "The evals cannot be loaded:\n" + "\n".join(f"  {each}" for each in problems), code="invalid_evals"
+        )
     return suite
 
 
@@ -120,7 +122,9 @@ def _execute(file: Path, builder: Builder) -> ModuleType:
     """Run afresh, so that a server sees edits, but among the modules that the agent's tools use."""
     package = ".".join([builder.namespace.name, *file.parent.relative_to(builder.project.root).parts])
     module = ModuleType(f"{package}.{file.stem.replace('.', ' ')}")
-    vars(module).update(HELPERS, __file__=str(file), __package__=package, __builtins__=builder.namespace.builtins_for(file))
+    vars(module).update(
+        HELPERS, __file__=str(file), __package__=package, __builtins__=builder.namespace.builtins_for(file)
+    )
     sys.modules[module.__name__] = module
     exec(compile_file(file), vars(module))
     return module

@@ -153,7 +153,9 @@ class Trial(Observed):
         replaying = not stage.record and (stage.selection.replay or (self._case.replay and not stage.selection.live))
         if not (stage.record or replaying):
             return None
-        recording = Recording(stage.host.project.root, stage.host.state_dir, self._run_id, stage.redactor, replaying=replaying)
+        recording = Recording(
+            stage.host.project.root, stage.host.state_dir, self._run_id, stage.redactor, replaying=replaying
+        )
         self.taped = True
         return recording
 

@@ -28,7 +28,9 @@ class AddCase(TargetCommand[Added]):
     Tools that write are stubbed. The session is the project's own, or with --url or --prod a server's.
     """
 
-    arguments = [argument("name", "The file's id, such as refunds/late. Default: from the session's id.", optional=True)]
+    arguments = [
+        argument("name", "The file's id, such as refunds/late. Default: from the session's id.", optional=True)
+    ]
     options = [value_option("session", "The session's id."), DIR, SLUG]
 
     async def perform(self) -> Added:

@@ -50,7 +50,9 @@ class ShowBatch(TargetCommand[BatchReport | list[Batch]]):
     def render(self, result: BatchReport | list[Batch]) -> str:
         if isinstance(result, list):
             rows = [(b.eval_id, b.status, f"{b.done}/{b.total}", b.passed, b.failed, b.created_at) for b in result]
-            return table([("EVAL ID", "STATUS", "DONE", "PASSED", "FAILED", "STARTED"), *rows]) if rows else "No batches."
+            return (
+                table([("EVAL ID", "STATUS", "DONE", "PASSED", "FAILED", "STARTED"), *rows]) if rows else "No batches."
+            )
         heading = f"{result.eval_id} is {result.status}: {result.done} of {result.total} cases. {result.error or ''}"
         return f"{heading.strip()}\n{summary(result)}"
 

@@ -18,7 +18,9 @@ def junit(report: Report) -> bytes:
     counts: Counter[str] = Counter()
     for result in report.results:
         group, _, name = _legal(result.id).rpartition("/")
-        case = SubElement(suite, "testcase", classname=group or "evals", name=name, time=f"{result.duration_ms / 1000:.3f}")
+        case = SubElement(
+            suite, "testcase", classname=group or "evals", name=name, time=f"{result.duration_ms / 1000:.3f}"
+        )
         text = _legal("\n".join(details(result)))
         if result.verdict == "skipped":
             counts["skipped"] += 1
