@@ -224,7 +224,7 @@ class ForgeChannel(WebhookChannel):
         return self._tools("pull") if session is None or session.purpose == "eval" else ()
 
     def _tools(self, kind: str) -> list[Tool]:
-        return tools.tools_for(kind, self._enabled, self._needs_approval, f"channels/{self.name}")
+        return tools.tools_for(kind, self._enabled, self._needs_approval)
 
     async def aclose(self) -> None:
         if self._forge:

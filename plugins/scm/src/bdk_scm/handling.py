@@ -14,7 +14,7 @@ from bdk.errors import BdkError, InvalidError, describe
 from bdk.store import Put
 from bdk.threads import call
 from bdk_scm.binding import Subject
-from bdk_scm.events import CheckEvent, CommentEvent, Event, IssueEvent, PullRequestEvent, PushEvent
+from bdk_scm.events import CheckEvent, CommentEvent, Event, IssueEvent, PullRequestEvent, PushEvent, ReviewEvent
 from bdk_scm.forge import Forge
 from bdk_scm.model import User, same_commit
 from bdk_scm.text import untag
@@ -77,7 +77,7 @@ class Handling:
         return event
 
     async def _ignores(self, event: Event) -> bool:
-        if isinstance(event, CommentEvent) and untag(event.body, self._forge)[1]:
+        if isinstance(event, CommentEvent | ReviewEvent) and untag(event.body, self._forge)[1]:
             return True
         # Checks come from bots as a rule.
         if event.sender.bot and not isinstance(event, CheckEvent) and not self._access.lists_bot(event.sender):

@@ -143,12 +143,14 @@ NAMES = [function.__name__ for function in _BY_KIND["pull"]]
 OPT_IN = ("pr_approve", "pr_merge", "pr_request_reviewers", "repo_push_branch", "repo_open_pull_request")
 
 
-def tools_for(kind: str, enabled: Collection[str], needs_approval: Collection[str], source: str) -> list[Tool]:
-    chosen = (_tool(function) for function in _BY_KIND[kind] if function.__name__ in enabled)
-    return [evolve(each, needs_approval=each.name in needs_approval, source=source) for each in chosen]
+def tools_for(kind: str, enabled: Collection[str], needs_approval: Collection[str]) -> list[Tool]:
+    return [_tool(each, each.__name__ in needs_approval) for each in _BY_KIND[kind] if each.__name__ in enabled]
 
 
-_tool = cache(as_tool)
+@cache
+def _tool(function: Callable[..., Any], needs_approval: bool) -> Tool:
+    """One object for all channels, so that an agent on two forges has no clash of names."""
+    return evolve(as_tool(function, source="scm"), needs_approval=needs_approval)
 
 
 def _own(branch: str) -> str:

@@ -1,0 +1,1 @@
+"""The `bdk github` commands."""
