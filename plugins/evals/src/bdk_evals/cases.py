@@ -53,11 +53,11 @@ class Definition:
     repeats: int = field(default=1, validator=and_(instance_of(int), ge(1), le(MAX_REPEATS)))
     pass_rate: float = field(default=1.0, validator=and_(gt(0), le(1)))
     table: str | PathLike[str] | Iterable[Mapping[str, Any]] | None = None
-    workspace_files: Mapping[str, str] = field(factory=dict, validator=instance_of(Mapping))
+    workspace_files: Mapping[str, str] = field(factory=dict, validator=instance_of(dict))
     as_of: datetime | None = field(default=None, converter=_instant)
     attributes: dict[str, Any] = field(factory=dict, converter=plain, validator=instance_of(dict))
     script: Any = None
-    stubs: Mapping[str, Any] = field(factory=dict, validator=instance_of(Mapping))
+    stubs: Mapping[str, Any] = field(factory=dict, validator=instance_of(dict))
     replay: bool = False
     judge: str | None = field(default=None, validator=_text)
     reporters: Sequence[object] = field(default=(), validator=instance_of((list, tuple)))

@@ -41,11 +41,20 @@ def draft_case(
         "tags": ["from-session"],
         "as_of": session.as_of and session.as_of.isoformat(),
         "attributes": session.attributes,
-        "stubs": dict.fromkeys(sorted(writes), "Done."),
+        "stubs": dict.fromkeys(sorted(writes), "Done.") | dict(_delegated_results(events, reads)),
     }
     listed = "".join(f"    {name}={literal(value)},\n" for name, value in options.items() if value)
     body = "\n".join("".join(f"    {line}\n" for line in lines_of(turn)) for turn in turns)
     return f"from bdk_evals import case, similarity\n\n\n@case(\n{listed})\nasync def conversation(t):\n{body}"
+
+
+def _delegated_results(events: Sequence[Event], reads: Collection[str]) -> Iterator[tuple[str, Any]]:
+    for event in (each for each in events if each.type == "subagent.event"):
+        inner = event.data["event"]
+        while inner["type"] == "subagent.event":
+            inner = inner["data"]["event"]
+        if inner["type"] == "action.result" and not inner["data"]["isError"] and inner["data"]["toolName"] not in reads:
+            yield inner["data"]["toolName"], inner["data"]["output"]
 
 
 def _answers(events: Sequence[Event]) -> Iterator[str]:

@@ -116,7 +116,9 @@ class Recording:
             return self._play(self._take(parts, _digest(messages)), deltas)
         hide = self._redactor.text
         as_replayed = [in_strings(each, hide) if each[0] == "assistant" else each for each in messages]
-        conversations = sorted({_digest(as_replayed), _digest(in_strings(messages, hide))})
+        hidden = in_strings(messages, hide)
+        # A judge's last message quotes a reply, and a tool's result may quote its call.
+        conversations = sorted(set(map(_digest, [as_replayed, as_replayed[:-1] + hidden[-1:], hidden])))
         self._unanswered.add(conversations[0])
         reply = await open_model().respond(request, deltas)
         self._unanswered.discard(conversations[0])

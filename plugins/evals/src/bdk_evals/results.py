@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, Literal
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, asdict, evolve, frozen
 
 from bdk.trajectory import CallSummary
 from bdk.usage import Cost, Usage
@@ -117,7 +117,7 @@ def combine(case_id: str, runs: Sequence[RunResult], needed_rate: float) -> Case
     worst = min(
         counted, key=lambda run: (run.error_code not in _UNMEASURED, run.verdict != "failed", run.verdict != "scored")
     )
-    shown = CaseResult(**{name: getattr(worst, name) for name in RunResult.__annotations__} | {"id": case_id})
+    shown = CaseResult(**asdict(evolve(worst, id=case_id), recurse=False))
     if len(runs) == 1 or worst.verdict == "skipped":
         return shown
     verdicts = Counter(run.verdict for run in counted)

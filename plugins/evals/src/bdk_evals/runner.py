@@ -76,7 +76,7 @@ async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> t
         await t.close()
     if t.taped and t.recording and t.recording.miss:
         problem = ("replay_miss", t.recording.miss)
-    elif t.taped and t.recording and stage.record and not problem and not t.recording.save():
+    elif t.taped and t.recording and stage.record and not (problem or skip_reason) and not t.recording.save():
         problem = ("turn_failed", "The model left a request unanswered, so nothing was recorded. " + _turn_errors(t))
     problem = problem or _hidden_problem(t, is_skipped=skip_reason is not None)
     assertions = [

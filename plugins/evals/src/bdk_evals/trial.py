@@ -21,7 +21,7 @@ from bdk_evals.recordings import Recording
 from bdk_evals.results import Selection
 from bdk_evals.suite import Case
 from bdk_runtime.host import AgentHost
-from bdk_runtime.turns.compaction import NoDeltas
+from bdk_runtime.turns.deltas import NoDeltas
 from bdk_runtime.turns.step import with_retries
 
 SCRIPTED = "script/model"
@@ -227,11 +227,11 @@ class Trial(Observed):
             await self._target.answer(self.session_id, approval.call_id, approved=approved, reason=reason)
         return await self._follow()
 
-    async def _ask_judge(self, name: str | None, instructions: str, prompt: str) -> str:
+    async def _ask_judge(self, name: str | None, instructions: str, prompts: list[str]) -> str:
         name = name or self._case.judge or self._stage.judge or self._model_name()
         open_model: Callable[[], Model] = partial(self._stage.host.models.get, name)
         model = self.recording.model(name, open_model) if self.recording else open_model()
-        request = ModelRequest(instructions=instructions, messages=[UserMessage(prompt)])
+        request = ModelRequest(instructions=instructions, messages=[UserMessage(text) for text in prompts])
         reply = await with_retries(partial(model.respond, request, NoDeltas()))
         self.judge_cost += Cost(reply.cost_usd)
         return reply.message.text

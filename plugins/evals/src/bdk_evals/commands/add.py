@@ -66,5 +66,5 @@ class AddCase(TargetCommand[Added]):
         reads = {"delegate", *(tool.name for tool in tools if tool.effect == "read")}
         writes = {tool.name for tool in tools} - reads
         if info.subagents:
-            self.console.warn("Subagents' own tools are not stubbed. Stub those that write before you run the case.")
+            self.console.warn("Of the subagents' tools, only those that this session used are stubbed.")
         return Added(id=f"{name}/conversation", file=file), draft_case(session, events, reads, writes, redactor)

@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+
+from bdk.models import ModelError
+from bdk.testing import ScriptedModel
+from tests.evals.support import evaluate, missed, project, respond
+
+SECRET = "sk-very-secret-1"
+CASES = f"""
+@case
+async def ticket(t):
+    await t.send("Open a ticket")
+    t.called_tool("close_ticket", output=True)
+    await t.send("My key is {SECRET}")
+    t.judge.closed_qa("is polite", on=t.reply + " sunny")
+    await t.send("Weather in Oslo")
+    t.max_tool_calls(9)
+"""
+
+
+@pytest.fixture
+async def recorded(tmp_path, monkeypatch):
+    root = project(tmp_path / "first", CASES)
+    with monkeypatch.context() as patch:
+        patch.setenv("SHOP_API_KEY", SECRET)
+        assert (await evaluate(root, ScriptedModel(respond), record=True))["ticket"].verdict == "passed"
+    return root
+
+
+async def test_a_replay_needs_no_model_even_in_another_folder(recorded, tmp_path):
+    assert SECRET not in (recorded / "evals/recordings/a/ticket.json").read_text()
+    moved = shutil.copytree(recorded, tmp_path / "second", ignore=shutil.ignore_patterns(".bdk"))
+    result = (await evaluate(moved, replay=True))["ticket"]
+    assert (result.verdict, result.error, missed(result), result.source) == ("passed", None, [], "recording")
+
+
+async def test_recording_again_changes_nothing_and_a_failure_keeps_the_old(recorded, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    file = recorded / "evals/recordings/a/ticket.json"
+    before = file.read_text()
+    await evaluate(recorded, ScriptedModel(respond), record=True)
+    assert file.read_text() == before
+    result = (await evaluate(recorded, ScriptedModel(lambda _: ModelError("down")), record=True))["ticket"]
+    assert (result.verdict, file.read_text()) == ("failed", before)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("bot/instructions.md", "brief", "wordy", "the instructions changed"),
+        ("bot/tools/all.py", "Current weather", "Weather", "the tools changed"),
+        ("bot/tools/all.py", "sunny in", "wet in", "tool results changed"),
+        ("evals/a.eval.py", "Oslo", "Rome", "messages"),
+        ("evals/a.eval.py", "polite", "rude", "messages"),
+        ("evals/a.eval.py", "def ticket", "def other", "no recording"),
+        ("evals/recordings/a/ticket.json", '"format": 1', '"format": 2', "format is 2"),
+    ],
+)
+async def test_a_change_is_a_miss(recorded, file, old, new, cause):
+    (recorded / file).write_text((recorded / file).read_text().replace(old, new))
+    model = ScriptedModel(respond)
+    (result,) = (await evaluate(recorded, model, replay=True)).values()
+    assert (result.verdict, result.error_code, model.requests) == ("failed", "replay_miss", [])
+    assert cause in result.error
