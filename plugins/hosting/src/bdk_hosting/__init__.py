@@ -1,0 +1,1 @@
+"""A control plane that a team runs itself, and the commands that talk to it."""

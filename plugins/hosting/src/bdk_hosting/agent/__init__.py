@@ -1,0 +1,1 @@
+"""What this pack adds to `bdk serve`, on a laptop and in a deployment."""

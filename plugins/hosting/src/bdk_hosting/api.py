@@ -1,0 +1,54 @@
+"""Calls to the control plane."""
+
+import sys
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from bdk.accounts import Account, require_account
+from bdk.cli.options import value_option
+from bdk.errors import UnauthenticatedError
+
+if TYPE_CHECKING:
+    from bdk_client.client import Client
+
+TEAM = value_option("team", "The team to act for. The default is that of the key.")
+API_KEY = value_option("api-key", "The control plane's key. BDK_API_KEY keeps it out of the process list.")
+
+
+def skip_httpx_cli() -> None:
+    """httpx imports its own command line, and with it rich, click and pygments, unless that fails."""
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+@contextmanager
+def explained(account: Account | None) -> Iterator[None]:
+    """Adds the remedy to failures that any call can meet."""
+    from bdk_client.failures import UnreachableError
+
+    try:
+        yield
+    except UnreachableError as error:
+        remedy = "Check that the control plane runs there, or name another with bdk login --url or BDK_API_BASE_URL."
+        raise UnreachableError(f"{error} {remedy}") from None
+    except UnauthenticatedError as error:
+        if account is None:
+            raise
+        raise UnauthenticatedError(f"{error} The key came from {account.source}.", code=error.code) from None
+
+
+@asynccontextmanager
+async def connect(url: str, account: Account | None = None) -> AsyncIterator["Client"]:
+    skip_httpx_cli()
+    from bdk_client.client import Client
+
+    with explained(account):
+        async with Client(url, headers=account.headers if account else {}) as client:
+            yield client
+
+
+@asynccontextmanager
+async def signed_in(values: Mapping[str, Any]) -> AsyncIterator["Client"]:
+    account = require_account(values)
+    async with connect(account.url, account) as client:
+        yield client

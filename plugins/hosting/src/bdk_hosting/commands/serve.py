@@ -1,0 +1,75 @@
+"""`bdk hosting serve`."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from attrs import frozen
+
+from bdk.cli.options import value_option
+from bdk.errors import ConflictError, UsageError
+from bdk_hosting import credentials, rules
+from bdk_hosting.commands.operator import STATE_ROOT, OperatorCommand
+from bdk_hosting.plane.config import Config
+from bdk_runtime.sqlite.locks import try_lock, unlock
+from bdk_server.web.ports import MAX_PORT, address_url, is_loopback_name, listen, local_url
+
+
+@frozen
+class Listening:
+    url: str
+
+
+class ServePlane(OperatorCommand[None]):
+    """Runs the control plane and its deployments, until Ctrl-C or SIGTERM."""
+
+    streams = "It prints `Listening on URL` when ready, and logs to stderr."
+    options = [
+        STATE_ROOT,
+        value_option("port", f"The port, or 0 for any. The default is {rules.DEFAULT_PORT}."),
+        value_option("host", "The address to bind.", default="127.0.0.1"),
+        value_option("public-url", "The HTTPS URL at which others reach it. Without one, it is for this machine."),
+    ]
+
+    def new_loop(self) -> asyncio.AbstractEventLoop:
+        from bdk_server.web.running import fast_loop
+
+        return fast_loop()
+
+    async def perform(self) -> None:
+        from bdk_hosting.plane.app import App
+        from bdk_hosting.plane.plane import Plane
+        from bdk_server.logs import LogStyle, take_over_logging
+        from bdk_server.web.running import HttpServer
+
+        host, public_url = self.option("host").strip("[] "), self.option("public-url")
+        if public_url is not None:
+            public_url = credentials.base_url(public_url, "--public-url")
+        elif not is_loopback_name(host):
+            raise UsageError(f"Others can reach --host {host}, so it needs --public-url, with TLS in front of it.")
+        port = self.int_option("port", rules.DEFAULT_PORT, minimum=0, maximum=MAX_PORT)
+        with self.database() as database, self._alone(), listen(host, port) as listener:
+            config = Config(
+                state_root=self.state_root,
+                url=public_url or local_url(listener),
+                local_url=local_url(listener),
+                local_only=public_url is None,
+            )
+            take_over_logging(LogStyle(self.console.jsonl, self.console.quiet, self.console.verbose))
+            plane = Plane(config, database)
+            async with HttpServer(App(plane), listener).running() as http:
+                stop = asyncio.ensure_future(self.until_stopped())
+                await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.
+                self.emit(Listening(address_url(listener)), f"Listening on {address_url(listener)}")
+                await stop
+                await http.finish(5)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if (lock := try_lock(self.state_root / "serve.lock", os.O_RDWR | os.O_CREAT)) is None:
+            raise ConflictError(f"Another control plane is running on {self.state_root}.", code="state_in_use")
+        try:
+            yield
+        finally:
+            unlock(lock)

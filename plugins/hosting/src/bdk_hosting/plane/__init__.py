@@ -1,0 +1,1 @@
+"""The control plane: its records, routes and supervisors."""

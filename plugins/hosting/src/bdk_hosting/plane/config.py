@@ -1,0 +1,20 @@
+"""What the operator chose."""
+
+from collections.abc import Mapping
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+
+from attrs import Factory, frozen
+
+
+@frozen(kw_only=True)
+class Config:
+    state_root: Path
+    url: str
+    """Where users reach the control plane."""
+    local_url: str
+    local_only: bool
+    """Whether every user is on this machine, and so can reach its loopback addresses anyway."""
+    sandbox: bool = True
+    private_networks: tuple[IPv4Network | IPv6Network, ...] = ()
+    shared_env: Mapping[str, str] = Factory(dict)
