@@ -1,3 +1,4 @@
+import asyncio
 import re
 from pathlib import Path
 
@@ -181,6 +182,7 @@ async def approvals(t):
     turn.called_tool("refund", status="rejected")
     t.no_failed_actions()
     t.succeeded()
+    t.max_cost(0)
 @case(script=[[call("react", emoji="x"), call("announce", text="y")], "Done"], stubs={"react": "ok"})
 async def channel_tools(t):
     await t.send("Hi")
@@ -214,6 +216,19 @@ async def test_scripts_and_stubs_need_no_model_and_touch_nothing_live(tmp_path):
     assert not (tmp_path / "refunded").exists()
     async with open_agent(tmp_path) as host:
         assert await host.context().kv.list() == []
+
+
+async def test_loading_the_model_counts_towards_no_timeout(tmp_path):
+    class SlowToLoad(ScriptedModel):
+        async def warm(self):
+            await asyncio.sleep(0)
+            # A jump of the loop's clock stands for a long download.
+            loop = asyncio.get_running_loop()
+            clock = loop.time
+            loop.time = lambda: clock() + 1000
+
+    source = '@case\nasync def x(t):\n    await t.send("Hi")\n    t.succeeded()'
+    assert (await evaluate(project(tmp_path, source), SlowToLoad(respond)))["x"].verdict == "passed"
 
 
 async def test_ids_and_selection(tmp_path):

@@ -1,7 +1,6 @@
 """Runs cases, a limited number at a time."""
 
 import asyncio
-import time
 import traceback
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
@@ -57,7 +56,8 @@ async def run_cases(
 
 async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> tuple[RunResult, list[Event]]:
     run_id = f"{case.info.id}/{number}" if case.info.repeats > 1 else case.info.id
-    started, timeout = time.monotonic(), asyncio.timeout(timeout_ms / 1000)
+    clock = asyncio.get_running_loop().time
+    started, timeout = clock(), asyncio.timeout(timeout_ms / 1000)
     t = Trial(stage, case, run_id, number, timeout)
     on_held.set(lambda source: t.record(source, 1))
     problem: Problem | None = None
@@ -103,7 +103,7 @@ async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> t
             judge_cost_usd=t.judge_cost.total_usd,
         ),
         logs=list(map(encodable, t.logs)),
-        duration_ms=round((time.monotonic() - started - t.untimed_seconds) * 1000),
+        duration_ms=round((clock() - started - t.untimed_seconds) * 1000),
     )
     return result, t.events
 

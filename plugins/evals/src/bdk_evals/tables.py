@@ -70,7 +70,10 @@ def _listed(data: object) -> list[Any]:
 
 
 def _read_json(text: str) -> list[Any]:
-    return _listed(json.loads(text))
+    try:
+        return _listed(json.loads(text))
+    except json.JSONDecodeError as error:
+        raise InvalidError(f"Line {error.lineno}, column {error.colno} is not JSON: {error.msg}.") from None
 
 
 def _read_lines(text: str) -> Iterable[object]:

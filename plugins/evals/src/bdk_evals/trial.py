@@ -94,9 +94,9 @@ class Trial(Observed):
         if self._script is None:
             if self._overrides:
                 raise InvalidError("Start the script before the first message.")
-            from bdk.testing.model import ScriptedModel
+            from bdk_evals.scripts import Script
 
-            self._script = ScriptedModel(self._case.script or ())
+            self._script = Script(self._case.script or ())
         self._script.add(*steps)
 
     def log(self, *values: object) -> None:
