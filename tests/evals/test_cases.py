@@ -218,14 +218,14 @@ async def test_scripts_and_stubs_need_no_model_and_touch_nothing_live(tmp_path):
         assert await host.context().kv.list() == []
 
 
-async def test_loading_the_model_counts_towards_no_timeout(tmp_path):
+async def test_loading_the_model_counts_towards_no_timeout(tmp_path, monkeypatch):
+    loop, jumps = asyncio.get_running_loop(), []
+    monkeypatch.setattr(loop, "time", lambda real=loop.time: real() + sum(jumps))
+
     class SlowToLoad(ScriptedModel):
         async def warm(self):
-            await asyncio.sleep(0)
-            # A jump of the loop's clock stands for a long download.
-            loop = asyncio.get_running_loop()
-            clock = loop.time
-            loop.time = lambda: clock() + 1000
+            jumps.append(1000)  # Stands for a long download.
+            await asyncio.sleep(0.01)
 
     source = '@case\nasync def x(t):\n    await t.send("Hi")\n    t.succeeded()'
     assert (await evaluate(project(tmp_path, source), SlowToLoad(respond)))["x"].verdict == "passed"
