@@ -110,7 +110,7 @@ def _comment(payload: Any, common: dict[str, Any]) -> Event | None:
 
 def _review(payload: Any, common: dict[str, Any]) -> Event | None:
     review = payload["review"]
-    state = "dismissed" if payload["action"] == "dismissed" else review["state"].lower()
+    state: Any = "dismissed" if payload["action"] == "dismissed" else review["state"].lower()
     if payload["action"] == "edited" or state not in ("approved", "changes_requested", "commented", "dismissed"):
         return None
     number, body, url = int(payload["pull_request"]["number"]), review.get("body") or "", review.get("html_url") or ""

@@ -130,21 +130,31 @@ async def repo_open_pull_request(ctx: Context, branch: str, title: str, body: st
     return f"Opened {(await bound(ctx).open_pull_request(_own(branch), title, body, draft=draft)).url}"
 
 
-_EVERYWHERE: list[Callable[..., Any]] = [repo_read_file, repo_checkout, repo_push_branch, repo_open_pull_request]
-_BY_KIND: dict[str, list[Callable[..., Any]]] = {
-    "ref": [*_EVERYWHERE, pr_set_status],
-    "issue": [*_EVERYWHERE, pr_comments, pr_comment],
-    "pull": [
-        *(pr_details, pr_files, pr_diff, pr_comments, pr_comment, pr_review, pr_set_status),
-        *(pr_approve, pr_merge, pr_request_reviewers, *_EVERYWHERE),
-    ],
-}
-NAMES = [function.__name__ for function in _BY_KIND["pull"]]
+_TOOLS: list[Callable[..., Any]] = [
+    pr_details,
+    pr_files,
+    pr_diff,
+    pr_comments,
+    pr_comment,
+    pr_review,
+    pr_set_status,
+    pr_approve,
+    pr_merge,
+    pr_request_reviewers,
+    repo_read_file,
+    repo_checkout,
+    repo_push_branch,
+    repo_open_pull_request,
+]
+NAMES = [function.__name__ for function in _TOOLS]
+_PREFIXES = {"pull": ("",), "issue": ("repo_", "pr_comment"), "ref": ("repo_", "pr_set_status")}
+"""Which tools make sense for each kind of subject."""
 OPT_IN = ("pr_approve", "pr_merge", "pr_request_reviewers", "repo_push_branch", "repo_open_pull_request")
 
 
 def tools_for(kind: str, enabled: Collection[str], needs_approval: Collection[str]) -> list[Tool]:
-    return [_tool(each, each.__name__ in needs_approval) for each in _BY_KIND[kind] if each.__name__ in enabled]
+    fitting = (each for each in _TOOLS if each.__name__.startswith(_PREFIXES[kind]))
+    return [_tool(each, each.__name__ in needs_approval) for each in fitting if each.__name__ in enabled]
 
 
 @cache
