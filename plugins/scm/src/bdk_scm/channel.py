@@ -169,7 +169,8 @@ class ForgeChannel(WebhookChannel):
                     event.conversation[:1000],
                     {"name": name, "body": body, "index": index, "replayed": replayed},
                     key=[f"{key}/{index}" for key in keys],
-                    group="push" if pushed else None,
+                    # A push by a bot or a stranger starts no turn, so it must not swallow a writer's.
+                    group=f"push/{event.sender.login}/{event.sender.id}" if pushed else None,
                     delay=self._push_delay if pushed else 0,
                 )
                 deliveries.append(delivery)

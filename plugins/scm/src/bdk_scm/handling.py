@@ -62,7 +62,8 @@ class Handling:
         before = record.value if record else {}
         self._state = dict(before)
         event = self._remember(event)
-        actions = [] if await self._ignores(event) else await self._decide(event, handlers)
+        matters = handlers or "held" in self._state or (self._ctx.session and self._ctx.session.approvals)
+        actions = await self._decide(event, handlers) if matters and not await self._ignores(event) else []
         if self._state != before:
             actions.append(Put(THREADS, self._key, self._state, expires=time.time() + KEPT_SECONDS))
         return actions
