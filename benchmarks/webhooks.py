@@ -1,0 +1,85 @@
+"""A burst of signed GitHub deliveries: how quickly each is acknowledged, and whether each is handled once.
+
+Each is a new pull request's 25 KB payload, sent by one of 50 senders. The handler records it and starts no turn, so
+what is timed is verifying, parsing and storing durably, while earlier deliveries are being handled.
+"""
+
+import asyncio
+import hmac
+import json
+from collections import Counter
+from time import perf_counter as now
+
+from harness import Bdk, Goals, bench, serving
+
+DELIVERIES, SENDERS, SECRET = 1000, 50, "benchmark"
+CHANNEL = """
+from bdk_github import GitHubChannel
+
+channel = GitHubChannel()
+
+
+@channel.on_pull_request
+def record(pr):
+    with open("handled", "a") as file:
+        file.write(f"{pr.number}\\n")
+"""
+
+
+def delivery(number, links=110):
+    repo = {"full_name": "acme/shop"} | {
+        f"link_{at}_url": f"https://api.github.com/repos/acme/shop/{at}/x" for at in range(links)
+    }
+    end = {"ref": "topic", "sha": f"{number:040x}", "repo": repo}
+    sender = {"login": "wanda", "type": "User"}
+    pull = {"number": number, "title": "Change", "body": "Words. " * 500, "user": sender, "head": end, "base": end}
+    body = json.dumps({"action": "opened", "pull_request": pull, "repository": repo, "sender": sender}).encode()
+    signature = "sha256=" + hmac.digest(SECRET.encode(), body, "sha256").hex()
+    return body, {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": str(number), "X-Hub-Signature-256": signature}
+
+
+async def burst(server, deliveries):
+    """The sorted milliseconds to each answer, and how many were taken as new."""
+    waiting, times, accepted = list(deliveries), [], []
+
+    async def sender():
+        while waiting:
+            body, headers = waiting.pop()
+            start = now()
+            async with server.http.post("/v1/channels/github", data=body, headers=headers) as response:
+                accepted.append((await response.json())["accepted"])
+            times.append((now() - start) * 1e3)
+
+    await asyncio.gather(*(sender() for _ in range(SENDERS)))
+    return sorted(times), sum(accepted)
+
+
+async def main():
+    goals, deliveries = Goals(), [delivery(number) for number in range(1, DELIVERIES + 1)]
+    with bench() as (work, env):
+        (work / "agent/bot/channels").mkdir()
+        (work / "agent/bot/channels/github.py").write_text(CHANNEL)
+        handled = work / "handled"
+        handled.touch()
+        env = {name: value for name, value in env.items() if not name.startswith(("GITHUB_", "GH_"))}
+        async with serving(Bdk(), work, env | {"GITHUB_WEBHOOK_SECRET": SECRET}) as server:
+            cpu, start = server.cpu_ms(), now()
+            times, accepted = await burst(server, deliveries)
+            acknowledged = now() - start
+            while len(handled.read_text().split()) < accepted and now() < start + 120:
+                await asyncio.sleep(0.05)
+            print(f"acknowledged in {acknowledged:.1f} s, handled in {now() - start:.1f} s")
+            print(f"server CPU: {(server.cpu_ms() - cpu) / DELIVERIES:.1f} ms a delivery")
+            _, repeated = await burst(server, deliveries)
+            counts = Counter(handled.read_text().split())
+            large, _ = await burst(server, [delivery(DELIVERIES + 1, links=100_000)])
+    print(f"acknowledgement p50: {times[len(times) // 2]:.1f} ms")
+    goals.at_most("acknowledgement p99", times[len(times) * 99 // 100], 250, "ms")
+    goals.at_most("acknowledgement of one 21 MiB delivery", large[0], 2000, "ms")
+    goals.at_most("not handled exactly once", DELIVERIES - list(counts.values()).count(1), 0, "deliveries")
+    goals.at_most("redeliveries taken as new", repeated, 0, "deliveries")
+    goals.finish()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
