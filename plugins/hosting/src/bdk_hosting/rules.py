@@ -127,3 +127,15 @@ def label(text: str, what: str) -> str:
     if not (text := text.strip()) or len(text) > 254 or not text.isprintable():
         raise _invalid(what, text, "use one line of at most 254 characters")
     return text
+
+
+def header_value(name: str, value: str) -> str:
+    if not re.fullmatch(r"[ -~]+", secret_value(name, value)):
+        raise InvalidError(f"The value of {name} may hold only printable ASCII characters.")
+    return value
+
+
+def git_host(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9.-]{1,253}(:\d{1,5})?", host := text.lower()):
+        raise _invalid("host", text.rpartition("@")[2], "write a name such as github.com, with a port unless it is 443")
+    return host.removesuffix(":443")

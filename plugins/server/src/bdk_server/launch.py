@@ -47,7 +47,7 @@ async def serve(
     also: socket.socket | None = None,
 ) -> None:
     """The environment of a sole agent is this process's, and must be loaded already."""
-    _raise_file_limit()
+    raise_file_limit()
     server = AgentServer(plan.settings, plan.url, access, take_over_logging(plan.log_style))
     server.siblings += plan.siblings
     async with contextlib.AsyncExitStack() as stack:
@@ -92,7 +92,7 @@ def _needs_worker(root: Path) -> bool:
     return has_env(root) or project_launch(root) is not None
 
 
-def _raise_file_limit() -> None:
+def raise_file_limit() -> None:
     """Each live turn holds two sockets, and the usual soft limit is 256 or 1,024."""
     with contextlib.suppress(ImportError, ValueError, OSError):
         import resource

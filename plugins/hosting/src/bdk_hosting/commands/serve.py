@@ -4,16 +4,19 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from attrs import frozen
 
-from bdk.cli.options import value_option
+from bdk.cli.options import flag_option, value_option
 from bdk.errors import ConflictError, UsageError
 from bdk_hosting import credentials, rules
 from bdk_hosting.commands.operator import STATE_ROOT, OperatorCommand
 from bdk_hosting.plane.config import Config
 from bdk_runtime.sqlite.locks import try_lock, unlock
 from bdk_server.web.ports import MAX_PORT, address_url, is_loopback_name, listen, local_url
+
+_LOOPBACK = ("127.0.0.0/8", "::1")
 
 
 @frozen
@@ -30,6 +33,9 @@ class ServePlane(OperatorCommand[None]):
         value_option("port", f"The port, or 0 for any. The default is {rules.DEFAULT_PORT}."),
         value_option("host", "The address to bind.", default="127.0.0.1"),
         value_option("public-url", "The HTTPS URL at which others reach it. Without one, it is for this machine."),
+        value_option("share-env", "Give every deployment this variable, such as a model's key.", multiple=True),
+        value_option("allow-private", "Let hosts on an egress list resolve into this network.", multiple=True),
+        flag_option("no-sandbox", "Run deployments unconfined. Only for code that you trust as you do your own."),
     ]
 
     def new_loop(self) -> asyncio.AbstractEventLoop:
@@ -39,7 +45,10 @@ class ServePlane(OperatorCommand[None]):
 
     async def perform(self) -> None:
         from bdk_hosting.plane.app import App
+        from bdk_hosting.plane.fleet import socket_folder
         from bdk_hosting.plane.plane import Plane
+        from bdk_hosting.running.sandbox import require_sandbox
+        from bdk_server.launch import raise_file_limit
         from bdk_server.logs import LogStyle, take_over_logging
         from bdk_server.web.running import HttpServer
 
@@ -49,21 +58,48 @@ class ServePlane(OperatorCommand[None]):
         elif not is_loopback_name(host):
             raise UsageError(f"Others can reach --host {host}, so it needs --public-url, with TLS in front of it.")
         port = self.int_option("port", rules.DEFAULT_PORT, minimum=0, maximum=MAX_PORT)
-        with self.database() as database, self._alone(), listen(host, port) as listener:
+        with (
+            self.database() as database,
+            self._alone(),
+            listen(host, port) as listener,
+            socket_folder(self.state_root) as sockets,
+        ):
             config = Config(
                 state_root=self.state_root,
                 url=public_url or local_url(listener),
                 local_url=local_url(listener),
                 local_only=public_url is None,
+                sandbox=not self.option("no-sandbox"),
+                private_networks=self._networks(() if public_url else _LOOPBACK),
+                shared_env=self._shared_env(),
             )
+            if config.sandbox:
+                await require_sandbox(config)
+            else:
+                self.console.warn("Without a sandbox, deployments can read every team's data and reach any host.")
+            raise_file_limit()
             take_over_logging(LogStyle(self.console.jsonl, self.console.quiet, self.console.verbose))
-            plane = Plane(config, database)
-            async with HttpServer(App(plane), listener).running() as http:
+            plane = Plane(config, database, sockets)
+            # The deployments stop first, so that their last requests still have a way through.
+            async with HttpServer(App(plane), listener).running(), plane.fleet.running():
                 stop = asyncio.ensure_future(self.until_stopped())
                 await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.
                 self.emit(Listening(address_url(listener)), f"Listening on {address_url(listener)}")
                 await stop
-                await http.finish(5)
+
+    def _networks(self, implied: tuple[str, ...]) -> tuple[IPv4Network | IPv6Network, ...]:
+        try:
+            return tuple(ip_network(text.strip(), strict=False) for text in (*implied, *self.option("allow-private")))
+        except ValueError:
+            raise UsageError("--allow-private takes an address or a network, such as 10.1.0.0/16.") from None
+
+    def _shared_env(self) -> dict[str, str]:
+        for name in self.option("share-env"):
+            if "=" in name:
+                raise UsageError("--share-env takes the name of a variable, without its value.")
+            if rules.secret_name(name) not in os.environ:
+                raise UsageError(f"--share-env names {name}, which is not set.")
+        return {name: os.environ[name] for name in self.option("share-env")}
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

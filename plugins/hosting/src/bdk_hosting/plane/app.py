@@ -9,6 +9,8 @@ from starlette.types import Receive, Scope, Send
 from bdk import registry
 from bdk.errors import describe
 from bdk.plugin import RouterSpec
+from bdk_hosting.plane import alias
+from bdk_hosting.plane.config import ALIAS_PREFIX
 from bdk_hosting.plane.plane import Plane
 from bdk_server.routing import Routes, dispatch
 
@@ -22,7 +24,9 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = self
-        await dispatch([self._routes], scope["path"], self._plane.member, scope, receive, send)
+        if scope["path"].startswith(ALIAS_PREFIX):
+            return await alias.handle(self._plane, scope, receive, send)
+        return await dispatch([self._routes], scope["path"], self._plane.member, scope, receive, send)
 
 
 def _routers(plane: Plane) -> Iterator[tuple[RouterSpec, APIRouter]]:

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from attrs import Factory, frozen
 
+from bdk_hosting.plane.records import Deployment
+
+ALIAS_PREFIX = "/a/"
+
 
 @frozen(kw_only=True)
 class Config:
@@ -18,3 +22,6 @@ class Config:
     sandbox: bool = True
     private_networks: tuple[IPv4Network | IPv6Network, ...] = ()
     shared_env: Mapping[str, str] = Factory(dict)
+
+    def alias_url(self, deployment: Deployment) -> str:
+        return f"{self.url}{ALIAS_PREFIX}{deployment.team}/{deployment.slug}"

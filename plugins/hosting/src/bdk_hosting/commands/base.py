@@ -1,0 +1,76 @@
+"""What the commands that call the control plane have in common."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from cleo.helpers import argument
+from cleo.io.inputs.option import Option
+
+from bdk.cli.command import Command, Effect, Result
+from bdk.cli.options import flag_option
+from bdk.errors import ConflictError, NotFoundError
+from bdk.wire import from_json
+from bdk_hosting import rules
+from bdk_hosting.api import API_KEY, TEAM, signed_in
+from bdk_hosting.shapes import Accepted, DeploymentView
+
+if TYPE_CHECKING:
+    from bdk_client.client import Client
+
+SLUG = argument("slug", "The deployment.")
+NO_WAIT = flag_option("no-wait", "Return once the request is accepted.")
+POLL_SECONDS = 0.1
+
+
+class PlaneCommand(Command[Result]):
+    api: "Client"
+
+    def declared_options(self) -> list[Option]:
+        return [*super().declared_options(), TEAM, API_KEY]
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with signed_in(self.values) as self.api:
+            yield
+
+    async def view(self, slug: str) -> DeploymentView:
+        return from_json(await self.api.request("GET", f"/v1/deployments/{slug}"), DeploymentView)
+
+    async def follow(self, slug: str, accepted: Accepted) -> str | None:
+        """Show a rollout's progress until it ends. Returns why it failed, if it did."""
+        cursor, path = accepted.log_cursor, f"/v1/deployments/{slug}"
+        while accepted.rollout_id is not None:
+            rollout = await self.api.request("GET", f"{path}/rollouts/{accepted.rollout_id}")
+            page = await self.api.request("GET", f"{path}/logs", params={"after": cursor})
+            cursor = page["next"]
+            for entry in page["entries"]:
+                # The failure itself is the caller's to show.
+                if entry["logger"] == "bdk.hosting" and not (rollout["error"] or "").startswith(entry["message"]):
+                    show = self.console.note if entry["level"] == "info" else self.console.warn
+                    show(f"{slug}: {entry['message']}")
+            if rollout["status"] != "pending":
+                return rollout["error"] and str(rollout["error"])
+            await asyncio.sleep(POLL_SECONDS)
+        return None
+
+
+class DeploymentCommand(PlaneCommand[Result]):
+    arguments = [SLUG]
+
+    @property
+    def slug(self) -> str:
+        return rules.slug(self.argument("slug"))
+
+    async def call(self, method: str, path: str = "", body: object = None) -> Any:
+        return await self.api.request(method, f"/v1/deployments/{self.slug}{path}", json=body)
+
+    async def effect(self, description: str, *, no_op_when: str | None = None) -> list[Effect]:
+        """One change to a deployment, which must exist."""
+        async with self.connected():
+            try:
+                status = (await self.view(self.slug)).status
+            except (NotFoundError, ConflictError) as error:
+                return [Effect(description, "would-fail", error.message)]
+        return [Effect(description, "no-op" if status == no_op_when else "would-apply")]

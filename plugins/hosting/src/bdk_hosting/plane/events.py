@@ -1,0 +1,52 @@
+"""Repositories' webhooks, kept for the deployments and laptops that follow them. Each reader keeps its own cursor."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bdk_hosting.plane.database import Database
+
+KEPT_SECONDS = 7 * 24 * 3600
+_PAGE_EVENTS = 100
+_PAGE_BYTES = 4 * 2**20
+
+
+class Events:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._arrived = asyncio.Event()
+
+    def add(self, team: str, repo: str, kind: str, fingerprint: str, headers: Mapping[str, str], body: bytes) -> bool:
+        """Returns once it is on disk. False for a duplicate."""
+        query = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
+        with self._database.transaction():
+            self._database.rows("DELETE FROM events WHERE received < ?", time.time() - KEPT_SECONDS)
+            added = self._database.rows(query, team, repo, kind, fingerprint, time.time(), json.dumps(headers), body)
+        self._arrived.set()
+        self._arrived = asyncio.Event()
+        return bool(added)
+
+    def last_id(self) -> int:
+        row = self._database.row("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        return int(row[0]) if row else 0
+
+    def page(self, team: str, repos: Sequence[str], after: int) -> tuple[list[dict[str, Any]], int]:
+        """Events, oldest first, and the cursor past them."""
+        query = """
+            SELECT id FROM events WHERE team = ? AND repo IN (SELECT value FROM json_each(?)) AND id > ?
+            ORDER BY id LIMIT ?"""
+        events, size = [], 0
+        for (event_id,) in self._database.rows(query, team, json.dumps(repos), after, _PAGE_EVENTS):
+            (row,) = self._database.rows("SELECT kind, headers, body FROM events WHERE id = ?", event_id)
+            events.append({"id": event_id, "kind": row[0], "headers": json.loads(row[1]), "body": row[2]})
+            if (size := size + len(row[2])) > _PAGE_BYTES:
+                break
+        return events, events[-1]["id"] if events else after
+
+    async def wait(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._arrived.wait()

@@ -1,0 +1,65 @@
+"""What a team keeps at the control plane: git credentials, MCP connections, and its webhooks' secret."""
+
+import secrets
+from typing import Any
+from urllib.parse import urlsplit
+
+from bdk.errors import InvalidError
+from bdk_hosting import rules
+from bdk_hosting.plane.vault import Vault
+from bdk_hosting.shapes import AccountEntry, GitCredential, McpConnection
+
+MAX_ENTRIES = 100
+GITHUB_HOST = "github.com"
+
+
+class TeamAccounts:
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+
+    def entries(self, team: str) -> list[AccountEntry]:
+        return [
+            AccountEntry(kind, name, value.get("url"), self._vault.created(f"{kind}:{team}")[name])
+            for kind in ("git", "mcp")
+            for name, value in self._vault.values(f"{kind}:{team}").items()
+        ]
+
+    def set_git(self, team: str, host: str, credential: GitCredential) -> None:
+        if ":" in rules.label(credential.user, "user"):
+            raise InvalidError("A git user's name cannot hold a colon.")
+        token = rules.header_value("the token", credential.token)
+        self._put(
+            "git", team, rules.git_host(host), {"user": credential.user, "token": token, "shared": credential.shared}
+        )
+
+    def set_mcp(self, team: str, name: str, connection: McpConnection) -> None:
+        token = connection.token and rules.header_value("the token", connection.token)
+        value = {"url": rules.web_url(connection.url, "The server's URL"), "token": token}
+        self._put("mcp", team, rules.slug(name, "connection name"), value)
+
+    def remove(self, team: str, kind: str, name: str) -> bool:
+        return kind in ("git", "mcp") and self._vault.remove(f"{kind}:{team}", name)
+
+    def git_login(self, team: str, repo: str) -> str | None:
+        """Only for the very host and port that it was set for."""
+        found = self._vault.get(f"git:{team}", urlsplit(repo).netloc.removesuffix(":443"))
+        return f"{found['user']}:{found['token']}" if found else None
+
+    def for_agents(self, team: str) -> dict[str, Any]:
+        """Of the git credentials, only one that was shared leaves the control plane."""
+        github = self._vault.get(f"git:{team}", GITHUB_HOST)
+        shared = github["token"] if github and github.get("shared") else None
+        return {"githubToken": shared, "mcp": self._vault.values(f"mcp:{team}")}
+
+    def webhook_secret(self, team: str) -> str | None:
+        secret: str | None = self._vault.get("webhook", team)
+        return secret
+
+    def renew_webhook_secret(self, team: str) -> str:
+        self._vault.put("webhook", team, secret := secrets.token_hex(32))
+        return secret
+
+    def _put(self, kind: str, team: str, name: str, value: object) -> None:
+        if len({*self._vault.created(f"{kind}:{team}"), name}) > MAX_ENTRIES:
+            raise InvalidError(f"A team may keep {MAX_ENTRIES} of these. Remove one with bdk account unset.")
+        self._vault.put(f"{kind}:{team}", name, value)

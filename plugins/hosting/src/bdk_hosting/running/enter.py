@@ -1,0 +1,49 @@
+"""The first program in a sandbox: `python -I -S enter.py CHANNEL_FD PORTS COMMAND...`. It uses the standard library only.
+
+The sandbox has a loopback interface and no other. This listens on it, hands the listeners to the control plane, which
+is then the only way out, and becomes COMMAND.
+"""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+
+
+def main(channel_fd: str, ports: str, *command: str) -> None:
+    channel = socket.socket(fileno=int(channel_fd))
+    channel.set_inheritable(False)
+    forwarded = []
+    for port in ports.split():
+        with suppress(PermissionError):
+            forwarded.append(socket.create_server(("127.0.0.1", int(port)), backlog=1024))
+    proxy = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    proxy_url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+    socket.send_fds(channel, [b"."], [listener.fileno() for listener in (proxy, *forwarded)])
+    for listener in (proxy, *forwarded):
+        listener.close()
+    _start_watcher(channel)
+    routes = {"http_proxy": proxy_url, "https_proxy": proxy_url, "no_proxy": "127.0.0.1"}
+    routes |= {name.upper(): value for name, value in routes.items()}
+    try:
+        os.execvpe(command[0], command, {**os.environ, **routes})
+    except OSError as error:
+        sys.exit(f"Cannot run {command[0]}: {error.strerror}.")
+
+
+def _start_watcher(channel: socket.socket) -> None:
+    """bubblewrap passes on no signals. A byte on the channel asks the command to stop, and its end kills it."""
+    command = os.getpid()
+    if os.fork():
+        return
+    os.closerange(0, channel.fileno())
+    os.closerange(channel.fileno() + 1, 4096)
+    with suppress(OSError):
+        while channel.recv(1):
+            os.kill(command, signal.SIGTERM)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

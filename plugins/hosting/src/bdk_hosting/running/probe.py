@@ -1,0 +1,69 @@
+"""Run in a release's sandbox: validates the project, and prints what it needs as its last line."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from attrs import Factory, frozen
+
+from bdk import registry
+from bdk.errors import BdkError
+from bdk.project import Project
+from bdk.wire import to_json
+
+
+@frozen(kw_only=True)
+class Needs:
+    model: str | None = None
+    endpoints: list[str] = Factory(list)
+    """What its models and channels talk to: URLs or hosts."""
+    egress_domains: list[str] = Factory(list)
+    secret_names: list[str] = Factory(list)
+    webhooks: list[str] = Factory(list)
+    """The channels that verify their own requests."""
+    state_format: int = 0
+
+
+def _family(project: Project) -> Iterator[Project]:
+    yield project
+    for child in project.values("subagents").values():
+        yield from _family(child)
+
+
+def inspect(folder: Path) -> Needs:
+    from bdk_runtime.loading.discovery import choose_project
+    from bdk_runtime.loading.dotenv import load_env
+    from bdk_runtime.loading.loader import load_project, require_valid
+    from bdk_runtime.model_choice import choose_model, provider_of
+    from bdk_runtime.sqlite.schema import MIGRATIONS
+
+    root = choose_project(folder).root
+    load_env(root)
+    require_valid(project := load_project(root))
+    try:
+        model = project.agent.model or choose_model(embedded=False)[0]
+    except BdkError as error:
+        raise BdkError(f"{error} A deployment gets such variables, and its key, from bdk secrets set.") from None
+    models = {each.agent.model or model for each in _family(project)}
+    urls = [registry.load(find)(name, os.environ) for name in sorted(models) if (find := provider_of(name).endpoint)]
+    channels = {name: part.info.details for name, part in project.parts.get("channels", {}).items()}
+    hosting = project.info().hosting
+    return Needs(
+        model=model,
+        endpoints=[*urls, *(host for details in channels.values() for host in details.get("egressDomains", ()))],
+        egress_domains=list(hosting.egress_domains),
+        secret_names=list(hosting.secret_names),
+        webhooks=[name for name, details in channels.items() if details.get("webhook")],
+        state_format=len(MIGRATIONS),
+    )
+
+
+if __name__ == "__main__":
+    try:
+        print(f"\n{json.dumps(to_json(inspect(Path(sys.argv[1]))))}", flush=True)
+    except BdkError as failure:
+        print(failure, flush=True)
+        os._exit(1)
+    os._exit(0)  # The project's code may have left threads running.
