@@ -1,7 +1,8 @@
 """Calls to the control plane."""
 
+import asyncio
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ from bdk.errors import UnauthenticatedError
 
 if TYPE_CHECKING:
     from bdk_client.client import Client
+    from bdk_hosting.shapes import Accepted
+
+POLL_SECONDS = 0.1
 
 TEAM = value_option("team", "The team to act for. The default is that of the key.")
 API_KEY = value_option("api-key", "The control plane's key. BDK_API_KEY keeps it out of the process list.")
@@ -52,3 +56,22 @@ async def signed_in(values: Mapping[str, Any]) -> AsyncIterator["Client"]:
     account = require_account(values)
     async with connect(account.url, account) as client:
         yield client
+
+
+async def follow(
+    plane: "Client", slug: str, accepted: "Accepted", show: Callable[[dict[str, Any]], None]
+) -> str | None:
+    """Wait for a rollout, showing the control plane's log entries. Returns why it failed, if it did."""
+    cursor, path = accepted.log_cursor, f"/v1/deployments/{slug}"
+    while accepted.rollout_id is not None:
+        page = await plane.request("GET", f"{path}/logs", params={"after": cursor})
+        rollout = await plane.request("GET", f"{path}/rollouts/{accepted.rollout_id}")
+        cursor = page["next"]
+        for entry in page["entries"]:
+            # The failure itself is the caller's to show.
+            if entry["logger"] == "bdk.hosting" and not (rollout["error"] or "").startswith(entry["message"]):
+                show(entry)
+        if rollout["status"] != "pending":
+            return str(rollout["error"]) if rollout["error"] else None
+        await asyncio.sleep(POLL_SECONDS)
+    return None

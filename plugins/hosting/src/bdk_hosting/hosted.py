@@ -24,13 +24,17 @@ class HostedAgent(Client):
     def is_managed_start(self, request: Send) -> bool:
         return self._by_component or request.dry_run or request.as_of is not None
 
+    def pinned_options(self) -> list[str]:
+        """For `bdk mcp install`."""
+        return ["--prod", "--slug", self.deployment.slug, "--team", self.deployment.team]
+
     async def logs(self, after: int = 0) -> LogPage:
         """From the control plane, which also has those of builds and of releases that have exited."""
         path = f"/v1/deployments/{self.deployment.slug}/logs"
         return from_json(await self._plane.request("GET", path, params={"after": after}), LogPage)
 
 
-async def find_agent(plane: Client, values: Mapping[str, Any]) -> HostedAgent:
+async def find_deployment(plane: Client, values: Mapping[str, Any]) -> DeploymentView:
     """The slug is a deployment's or an application's, whose first component is the default."""
     slug = values.get("slug")
     slug = rules.slug_from(Path(values.get("dir") or ".").expanduser().resolve().name) if slug is None else slug
@@ -40,9 +44,9 @@ async def find_agent(plane: Client, values: Mapping[str, Any]) -> HostedAgent:
         known = f"Choose one with --slug: {', '.join(each.slug for each in found)}." if found else "Run bdk deploy."
         raise NotFoundError(f"The team has no deployment '{slug}'. {known}", code="unknown_deployment")
     if (component := values.get("component")) is None:
-        return HostedAgent(plane, named[0], by_component=False)
+        return named[0]
     components = {each.component: each for each in found if each.application == named[0].application}
     if component not in components:
         message = f"The application {named[0].application} has no component '{component}'."
         raise NotFoundError(f"{message} It has: {', '.join(components)}.", code="unknown_component")
-    return HostedAgent(plane, components[component], by_component=True)
+    return components[component]

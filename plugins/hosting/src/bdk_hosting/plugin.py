@@ -1,4 +1,14 @@
-from bdk.plugin import AccountSpec, CommandSpec, RouterSpec, Setting, TargetSpec, hookimpl
+from bdk.plugin import (
+    AccountSpec,
+    CommandSpec,
+    OptionsSpec,
+    RouterSpec,
+    SeamSpec,
+    ServiceSpec,
+    Setting,
+    TargetSpec,
+    hookimpl,
+)
 
 _COMMANDS = [
     ("login", "Sign in to a control plane", "login:Login"),
@@ -16,6 +26,11 @@ _COMMANDS = [
     ("secrets set", "Set a deployment's secrets", "secrets:SetSecrets"),
     ("secrets list", "List a deployment's secrets", "secrets:ListSecrets"),
     ("secrets unset", "Remove a deployment's secret", "secrets:UnsetSecret"),
+    ("account list", "List the team's git credentials and MCP connections", "account:ListAccount"),
+    ("account set-git", "Store the team's token for a git host", "account:SetGit"),
+    ("account set-mcp", "Store an MCP connection of the team's", "account:SetMcp"),
+    ("account unset", "Remove a git credential or an MCP connection", "account:Unset"),
+    ("account webhook", "Show where repositories send their webhooks", "account:ShowWebhook"),
     ("hosting serve", "Run the control plane", "serve:ServePlane"),
     ("hosting keys create", "Make an API key", "operator:CreateKey"),
     ("hosting keys list", "List API keys", "operator:ListKeys"),
@@ -36,6 +51,26 @@ def bdk_targets() -> list[TargetSpec]:
 
 
 @hookimpl
+def bdk_options() -> list[OptionsSpec]:
+    lists = {"serve": "SERVER", "dev": "SERVER", "mcp oauth": "ACCOUNT"}
+    return [OptionsSpec(f"hosting {name}", name, f"bdk_hosting.agent.options:{load}") for name, load in lists.items()]
+
+
+@hookimpl
+def bdk_services() -> list[ServiceSpec]:
+    return [
+        ServiceSpec("hosting-options", "bdk_hosting.agent.serving:check_options", "server"),
+        ServiceSpec("account-github", "bdk_hosting.agent.serving:github", part="channels"),
+        ServiceSpec("event-relay", "bdk_hosting.agent.serving:relay", leased=True, part="channels"),
+    ]
+
+
+@hookimpl
+def bdk_seams() -> list[SeamSpec]:
+    return [SeamSpec("mcp.account", "bdk_hosting.mcp_account:open_account")]
+
+
+@hookimpl
 def bdk_accounts() -> list[AccountSpec]:
     return [AccountSpec("hosting", "bdk_hosting.credentials:find_account", "bdk_hosting.commands.login:offer")]
 
@@ -45,6 +80,8 @@ def bdk_routers() -> list[RouterSpec]:
     return [
         RouterSpec("hosting-login", "bdk_hosting.plane.login_routes:router", "control-plane", public=True),
         RouterSpec("hosting-deployments", "bdk_hosting.plane.deployment_routes:router", "control-plane"),
+        # Forges and deployments have no member's key, so each route authenticates for itself.
+        RouterSpec("hosting-team", "bdk_hosting.plane.team_routes:router", "control-plane", public=True),
     ]
 
 

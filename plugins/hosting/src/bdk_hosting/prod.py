@@ -23,7 +23,8 @@ OPTIONS = [
 @asynccontextmanager
 async def open_target(values: Mapping[str, Any]) -> AsyncIterator["HostedAgent"]:
     async with signed_in(values) as plane:
-        from bdk_hosting.hosted import find_agent
+        from bdk_hosting.hosted import HostedAgent, find_deployment
 
-        async with await find_agent(plane, values) as agent:
+        deployment = await find_deployment(plane, values)
+        async with HostedAgent(plane, deployment, by_component=values.get("component") is not None) as agent:
             yield agent

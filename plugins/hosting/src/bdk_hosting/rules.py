@@ -139,3 +139,9 @@ def git_host(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9.-]{1,253}(:\d{1,5})?", host := text.lower()):
         raise _invalid("host", text.rpartition("@")[2], "write a name such as github.com, with a port unless it is 443")
     return host.removesuffix(":443")
+
+
+def connection_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", text):
+        raise _invalid("connection name", text, "use its file's name without .py")
+    return text

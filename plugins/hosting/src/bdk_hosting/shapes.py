@@ -3,6 +3,8 @@
 from attrs import Factory, field, frozen
 
 ALIAS_TOKEN_HEADER = "X-Agent-Alias-Token"
+FORGES = ("github", "gitlab", "bitbucket")
+"""The kinds of channel whose webhooks are relayed."""
 
 
 @frozen(kw_only=True)

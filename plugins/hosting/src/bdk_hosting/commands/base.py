@@ -1,6 +1,5 @@
 """What the commands that call the control plane have in common."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from bdk.cli.options import flag_option
 from bdk.errors import ConflictError, NotFoundError
 from bdk.wire import from_json
 from bdk_hosting import rules
-from bdk_hosting.api import API_KEY, TEAM, signed_in
+from bdk_hosting.api import API_KEY, TEAM, follow, signed_in
 from bdk_hosting.shapes import Accepted, DeploymentView
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 SLUG = argument("slug", "The deployment.")
 NO_WAIT = flag_option("no-wait", "Return once the request is accepted.")
-POLL_SECONDS = 0.1
 
 
 class PlaneCommand(Command[Result]):
@@ -40,20 +38,11 @@ class PlaneCommand(Command[Result]):
 
     async def follow(self, slug: str, accepted: Accepted) -> str | None:
         """Show a rollout's progress until it ends. Returns why it failed, if it did."""
-        cursor, path = accepted.log_cursor, f"/v1/deployments/{slug}"
-        while accepted.rollout_id is not None:
-            rollout = await self.api.request("GET", f"{path}/rollouts/{accepted.rollout_id}")
-            page = await self.api.request("GET", f"{path}/logs", params={"after": cursor})
-            cursor = page["next"]
-            for entry in page["entries"]:
-                # The failure itself is the caller's to show.
-                if entry["logger"] == "bdk.hosting" and not (rollout["error"] or "").startswith(entry["message"]):
-                    show = self.console.note if entry["level"] == "info" else self.console.warn
-                    show(f"{slug}: {entry['message']}")
-            if rollout["status"] != "pending":
-                return rollout["error"] and str(rollout["error"])
-            await asyncio.sleep(POLL_SECONDS)
-        return None
+
+        def show(entry: dict[str, Any]) -> None:
+            (self.console.note if entry["level"] == "info" else self.console.warn)(f"{slug}: {entry['message']}")
+
+        return await follow(self.api, slug, accepted, show)
 
 
 class DeploymentCommand(PlaneCommand[Result]):

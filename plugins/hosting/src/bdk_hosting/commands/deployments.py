@@ -11,7 +11,8 @@ from bdk.errors import BdkError, NotFoundError
 from bdk.text import table
 from bdk.wire import from_json
 from bdk_hosting import rules
-from bdk_hosting.commands.base import NO_WAIT, POLL_SECONDS, DeploymentCommand, PlaneCommand
+from bdk_hosting.api import POLL_SECONDS
+from bdk_hosting.commands.base import NO_WAIT, DeploymentCommand, PlaneCommand
 from bdk_hosting.shapes import Accepted, DeploymentView
 
 

@@ -34,6 +34,7 @@ class _Repos:
 @frozen
 class _Secrets:
     values: dict[str, str]
+    unset: list[str] = Factory(list)
     create: bool = False
 
 
@@ -118,11 +119,13 @@ class _Api:
         for name, value in asked.values.items():
             rules.secret_value(rules.secret_name(name), value)
         supervisor = self._change(request, create=asked.create)
-        if (count := len({*vault.created(supervisor.record.id), *asked.values})) > rules.MAX_SECRETS:
+        if (count := len({*vault.created(supervisor.record.id), *asked.values} - {*asked.unset})) > rules.MAX_SECRETS:
             raise InvalidError(f"A deployment holds at most {rules.MAX_SECRETS} secrets, and this would make {count}.")
         with self._plane.database.transaction():
             for name, value in asked.values.items():
                 vault.put(supervisor.record.id, name, value)
+            for name in asked.unset:
+                vault.remove(supervisor.record.id, name)
             return to_json(_restart(supervisor))
 
     async def unset_secret(self, request: Request, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Deployments, their releases, and the rollouts that are asked of them. A restarted control plane goes on from these."""
+"""Deployments, their releases, and the rollouts that are asked of them."""
 
 import json
 from typing import Any, Literal

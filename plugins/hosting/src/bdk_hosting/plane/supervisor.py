@@ -193,7 +193,8 @@ class Supervisor:
         try:
             async with services.starts:
                 self.journal.note(f"Starting release {release.version}.")
-                await instance.start(self.record, self._folders, services.vault.values(self.record.id), self.journal)
+                given, mcp_urls = services.vault.values(self.record.id), services.accounts.mcp_urls(self.record.team)
+                await instance.start(self.record, self._folders, given, mcp_urls, self.journal)
         except BaseException:
             self._retire(instance, gently=False)
             raise

@@ -1,16 +1,14 @@
 """What a team keeps at the control plane: git credentials, MCP connections, and its webhooks' secret."""
 
 import secrets
-from typing import Any
 from urllib.parse import urlsplit
 
-from bdk.errors import InvalidError
+from bdk.errors import InvalidError, NotFoundError
 from bdk_hosting import rules
 from bdk_hosting.plane.vault import Vault
 from bdk_hosting.shapes import AccountEntry, GitCredential, McpConnection
 
 MAX_ENTRIES = 100
-GITHUB_HOST = "github.com"
 
 
 class TeamAccounts:
@@ -35,7 +33,7 @@ class TeamAccounts:
     def set_mcp(self, team: str, name: str, connection: McpConnection) -> None:
         token = connection.token and rules.header_value("the token", connection.token)
         value = {"url": rules.web_url(connection.url, "The server's URL"), "token": token}
-        self._put("mcp", team, rules.slug(name, "connection name"), value)
+        self._put("mcp", team, rules.connection_name(name), value)
 
     def remove(self, team: str, kind: str, name: str) -> bool:
         return kind in ("git", "mcp") and self._vault.remove(f"{kind}:{team}", name)
@@ -45,11 +43,18 @@ class TeamAccounts:
         found = self._vault.get(f"git:{team}", urlsplit(repo).netloc.removesuffix(":443"))
         return f"{found['user']}:{found['token']}" if found else None
 
-    def for_agents(self, team: str) -> dict[str, Any]:
-        """Of the git credentials, only one that was shared leaves the control plane."""
-        github = self._vault.get(f"git:{team}", GITHUB_HOST)
-        shared = github["token"] if github and github.get("shared") else None
-        return {"githubToken": shared, "mcp": self._vault.values(f"mcp:{team}")}
+    def shared_token(self, team: str, host: str) -> str | None:
+        """No other git credential leaves the control plane."""
+        found = self._vault.get(f"git:{team}", host)
+        return str(found["token"]) if found and found["shared"] else None
+
+    def mcp(self, team: str, name: str) -> McpConnection:
+        if found := self._vault.get(f"mcp:{team}", rules.connection_name(name)):
+            return McpConnection(**found)
+        raise NotFoundError(f"The team has no connection '{name}'. Add it with: bdk account set-mcp {name} URL")
+
+    def mcp_urls(self, team: str) -> dict[str, str]:
+        return {name: found["url"] for name, found in self._vault.values(f"mcp:{team}").items()}
 
     def webhook_secret(self, team: str) -> str | None:
         secret: str | None = self._vault.get("webhook", team)

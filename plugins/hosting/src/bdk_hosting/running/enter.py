@@ -1,4 +1,4 @@
-"""The first program in a sandbox: `python -I -S enter.py CHANNEL_FD PORTS COMMAND...`. It uses the standard library only.
+"""The first program in a sandbox: `python -I -S enter.py CHANNEL_FD PORTS COMMAND...`.
 
 The sandbox has a loopback interface and no other. This listens on it, hands the listeners to the control plane, which
 is then the only way out, and becomes COMMAND.

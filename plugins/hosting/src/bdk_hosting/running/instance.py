@@ -46,7 +46,12 @@ class Instance:
         self._requests = 0
 
     async def start(
-        self, deployment: Deployment, folders: Folders, secrets: Mapping[str, str], journal: Journal
+        self,
+        deployment: Deployment,
+        folders: Folders,
+        secrets: Mapping[str, str],
+        mcp_urls: Mapping[str, str],
+        journal: Journal,
     ) -> None:
         """Returns once it is healthy. Call `stop` whatever happens."""
         config, release = self._config, self.release
@@ -64,7 +69,9 @@ class Instance:
             policy=Policy(domains=tuple(release.allow_domains), private_networks=config.private_networks),
             report=journal.warn,
         )
-        self.needs = _parse((await sandbox.run(job, config, what="Validation", seconds=START_SECONDS))[-1:])
+        needs = _parse((await sandbox.run(job, config, what="Validation", seconds=START_SECONDS))[-1:])
+        connected = [url for name, url in mcp_urls.items() if name in needs.account_connections]
+        self.needs = evolve(needs, endpoints=[*needs.endpoints, *connected])
         refuse_older_format(deployment, release.version, self.needs.state_format)
         policy = await self._policy()
         if missing := [name for name in self.needs.secret_names if name not in job.env]:

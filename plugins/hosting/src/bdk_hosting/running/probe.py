@@ -23,6 +23,7 @@ class Needs:
     secret_names: list[str] = Factory(list)
     webhooks: list[str] = Factory(list)
     """The channels that verify their own requests."""
+    account_connections: list[str] = Factory(list)
     state_format: int = 0
 
 
@@ -49,6 +50,8 @@ def inspect(folder: Path) -> Needs:
     models = {each.agent.model or model for each in _family(project)}
     urls = [registry.load(find)(name, os.environ) for name in sorted(models) if (find := provider_of(name).endpoint)]
     channels = {name: part.info.details for name, part in project.parts.get("channels", {}).items()}
+    parts = (item for each in _family(project) for item in each.parts.get("connections", {}).items())
+    connections = [(name, part.info.details) for name, part in parts]
     hosting = project.info().hosting
     return Needs(
         model=model,
@@ -56,6 +59,7 @@ def inspect(folder: Path) -> Needs:
         egress_domains=list(hosting.egress_domains),
         secret_names=list(hosting.secret_names),
         webhooks=[name for name, details in channels.items() if details.get("webhook")],
+        account_connections=[name for name, details in connections if details.get("transport") == "account"],
         state_format=len(MIGRATIONS),
     )
 
