@@ -57,7 +57,7 @@ class Connection:
         self._has_answered = False
         # Loading the root certificates takes longer than a whole local request. An empty context trusts nobody.
         verify = base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if transport is None and _is_loopback(base.host):
+        if transport is None and is_loopback(base.host):
             # With a transport of its own, httpx ignores HTTP_PROXY. A proxy must not see a local server's token.
             transport = httpx.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
         self._http = httpx.AsyncClient(
@@ -142,7 +142,7 @@ def _parse(url: str) -> httpx.URL:
     raise InvalidError("An agent's URL looks like http://HOST:PORT/SLUG, or the same with https, and has no query.")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -1,0 +1,1 @@
+"""`bdk mcp` and its subcommands."""

@@ -1,0 +1,1 @@
+"""The MCP servers that an agent uses. Only `live` and `transports` import `mcp`."""

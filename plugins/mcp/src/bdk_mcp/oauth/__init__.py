@@ -1,0 +1,1 @@
+"""OAuth for connections. These modules import `mcp`."""

@@ -1,0 +1,3 @@
+#!/bin/sh
+# A user who agrees at once.
+exec curl --silent --location --output /dev/null "$1"

@@ -1,0 +1,45 @@
+"""A stdio MCP server of the older era that starts at once. With `stubborn`, it ignores EOF and SIGTERM."""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+READS = {"readOnlyHint": True}
+TOOLS = {"env.get": READS, "pid": READS, "fail": {}, "crash": {}, "touch": {"idempotentHint": True}, "report": READS}
+
+
+def call(name, arguments):
+    if name == "crash":
+        with Path("crashes").open("a") as file:
+            file.write("x")
+        sys.exit(f"out of luck with {os.environ.get('KEY')}")
+    if name == "touch":
+        Path("touched").touch()
+    text = {"env.get": os.environ.get(arguments.get("name", ""), "unset"), "pid": str(os.getpid())}.get(name, name)
+    result = {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
+    return result | ({"structuredContent": {"rows": 3}} if name == "report" else {})
+
+
+def answer(method, params):
+    if method == "initialize":
+        about = {"name": "small", "version": "1"}
+        return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}}
+    if method == "tools/list":
+        tools = [{"name": n, "inputSchema": {"type": "object"}, "annotations": a} for n, a in TOOLS.items()]
+        return {"result": {"tools": tools[2:]} if params.get("cursor") else {"tools": tools[:2], "nextCursor": "2"}}
+    if method == "tools/call":
+        return {"result": call(params["name"], params.get("arguments") or {})}
+    return {"error": {"code": -32601, "message": "Method not found"}}
+
+
+if "stubborn" in sys.argv:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+for line in sys.stdin:
+    if "id" in (message := json.loads(line)):
+        reply = answer(message["method"], message.get("params") or {})
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}), flush=True)
+if "stubborn" in sys.argv:
+    time.sleep(120)

@@ -1,0 +1,215 @@
+import asyncio
+import os
+import re
+import signal
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp.server import MCPServer
+from starlette.responses import Response
+
+from bdk.errors import ForbiddenError
+from bdk.functions import TOOL_NAME
+from bdk.sessions import Send
+from bdk.testing import ScriptedModel, run, serve
+from bdk.trajectory import Trajectory
+from bdk_mcp.connections.names import model_names
+from bdk_runtime.host import open_agent
+from bdk_runtime.loading.loader import load_project
+from tests.mcp.support import connection, listening, obey, project, small, until
+
+MODEL = {"BDK_MODEL": "openai/none", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": "http://127.0.0.1:9"}
+
+
+def agent(folder, files):
+    return open_agent(project(folder, files), model=ScriptedModel(obey))
+
+
+async def turn(target, message, **options):
+    receipt = await target.send(Send(message=message, **options))
+    return Trajectory.of([event async for event in target.stream(receipt.session_id, until_idle=True)]).turns[-1]
+
+
+async def result_of(target, name, /, **arguments):
+    return (await target.call_tool(name, arguments)).result
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def test_the_model_calls_a_child_that_sees_only_its_own_secrets(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINE", "for-the-child")
+    monkeypatch.setenv("OTHER_KEY", "not-for-it")
+    async with agent(tmp_path, {"bot/mcp-connections/s.py": small('env={"KEY": "a ${MINE}"}')}) as host:
+        target = host.target()
+        assert (await turn(target, 's__env_get {"name": "KEY"}')).assistant_text == "a for-the-child"
+        assert await result_of(target, "s__env_get", name="OTHER_KEY") == "unset"
+        assert await result_of(target, "s__report") == 'report\n{"rows": 3}'
+        assert (await target.call_tool("s__fail", {})).is_error
+        effects = {tool.name: tool.effect for tool in await target.tools()}
+        assert [effects[f"s__{name}"] for name in ("pid", "touch", "fail")] == ["read", "idempotent", "write"]
+        pid = int(await result_of(target, "s__pid"))
+    assert is_gone(pid)
+
+
+async def test_filters_approvals_and_dry_runs(tmp_path, caplog):
+    files = {
+        "bot/mcp-connections/a.py": small('tools=["env.*", "touch", "pid", "typo"], disallowed_tools=["pid"]'),
+        "bot/mcp-connections/b.py": small('needs_approval="writes", tools=["touch", "pid"]'),
+        "bot/mcp-connections/c.py": small("read_only=True"),
+    }
+    async with agent(tmp_path, files) as host:
+        target = host.target()
+        asks = {tool.name: tool.needs_approval for tool in await target.tools() if tool.source.startswith("mcp:")}
+        free = ["a__env_get", "a__touch", "b__pid", "c__env_get", "c__pid", "c__report"]
+        assert asks == {**dict.fromkeys(free, False), "b__touch": True}
+        assert "no tool that matches typo" in caplog.text
+        assert (await turn(target, "b__touch {}")).status == "parked"
+        with pytest.raises(ForbiddenError):
+            await target.call_tool("b__touch", {})
+        assert (await turn(target, "a__touch {}", dry_run=True)).tool_calls[0].stubbed
+        assert not (tmp_path / "touched").exists()
+
+
+async def test_a_child_that_dies_comes_back_and_a_write_is_not_repeated(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINE", "hush-hush")
+    async with agent(tmp_path, {"bot/mcp-connections/s.py": small('env={"KEY": "${MINE}"}')}) as host:
+        target = host.target()
+        first = await result_of(target, "s__pid")
+        said = await result_of(target, "s__crash")
+        assert "out of luck with ${MINE}" in said
+        assert "may have taken effect" in said
+        assert (tmp_path / "crashes").read_text() == "x"
+        second = await result_of(target, "s__pid")
+        assert second != first
+        os.kill(int(second), signal.SIGKILL)
+        await asyncio.to_thread(until, lambda: not host.project.values("connections")["s"].is_open)
+        assert await result_of(target, "s__touch") == "touch"
+
+
+async def test_a_server_that_is_down_costs_only_its_own_tools(tmp_path, caplog):
+    files = {
+        "bot/mcp-connections/good.py": small(),
+        "bot/mcp-connections/missing.py": connection('command="no-such-program"'),
+        "bot/mcp-connections/mute.py": connection('command="sleep", args=["60"], connect_timeout=0.2'),
+        "bot/mcp-connections/quits.py": connection('command="sh", args=["-c", "echo bad flag >&2"]'),
+        "bot/mcp-connections/unset.py": small('env={"KEY": "${NOT_SET_ANYWHERE}"}'),
+    }
+    async with agent(tmp_path, files) as host:
+        assert (await turn(host.target(), "good__touch {}")).assistant_text == "touch"
+    for cause in ("no program 'no-such-program'", "no answer in 0.2 s", "bad flag", "NOT_SET_ANYWHERE is not set"):
+        assert cause in caplog.text
+
+
+def guarded_server(legacy):
+    server = MCPServer("remote")
+
+    @server.tool()
+    def greet(name: str) -> str:
+        return f"Hello, {name}"
+
+    inner = server.streamable_http_app()
+
+    async def app(scope, receive, send):
+        headers = dict(scope.get("headers", ()))
+        if headers and headers.get(b"authorization") != b"Bearer sesame":
+            return await Response("Who?", 401)(scope, receive, send)
+        if legacy and headers.get(b"mcp-protocol-version", b"").startswith(b"2026"):
+            return await Response("Unknown version", 400)(scope, receive, send)
+        return await inner(scope, receive, send)
+
+    return app
+
+
+@pytest.mark.parametrize("legacy", [True, False])
+async def test_an_http_server_restarts_and_goes_down(tmp_path, monkeypatch, caplog, legacy):
+    monkeypatch.setenv("TOKEN", "sesame")
+    with listening(guarded_server(legacy)) as url:
+        port = httpx.URL(url).port
+    files = {
+        "bot/mcp-connections/r.py": connection(f'url="{url}/mcp", headers={{"Authorization": "Bearer ${{TOKEN}}"}}'),
+        "bot/mcp-connections/denied.py": connection(f'url="{url}/mcp"'),
+    }
+    async with agent(tmp_path, files) as host:
+        target = host.target()
+        for name in ("first", "restarted"):
+            with listening(guarded_server(legacy), port):
+                assert await result_of(target, "r__greet", name=name) == f"Hello, {name}"
+            await asyncio.sleep(0.05)
+        assert "HTTP 401. Check its credentials." in caplog.text
+        assert "Cannot reach the server" in await result_of(target, "r__greet", name="down")
+        with listening(guarded_server(legacy), port):
+            assert await result_of(target, "r__greet", name="back") == "Hello, back"
+
+
+async def test_a_host_connection_is_for_code_alone(tmp_path):
+    example = re.search(r"```python\n(# bot/tools/.*?)```", Path("docs/mcp.md").read_text(), re.DOTALL)[1]
+    files = {"bot/host-connections/warehouse.py": small(), "bot/tools/rows.py": example}
+    async with agent(tmp_path, files) as host:
+        target = host.target()
+        assert not [tool for tool in await target.tools() if "warehouse" in tool.name]
+        assert (await target.info()).connections == []
+        assert await result_of(target, "count_rows", table="orders") == 3
+
+
+def test_the_docs_connections_load(tmp_path):
+    text = Path("docs/mcp.md").read_text() + Path("docs/mcp-oauth.md").read_text()
+    files = dict(re.findall(r"```python\n# (bot/mcp-connections/\S+)\n(.*?)```", text, re.DOTALL))
+    loaded = load_project(project(tmp_path, files))
+    assert loaded.errors == []
+    assert len(loaded.parts["connections"]) == len(files) > 3
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        ("a", connection(""), "exactly one of"),
+        ("a", connection('command="x", args="-v"'), "args must be a list"),
+        ("a", connection('command="x", headers={"a": "b"}'), "headers applies only"),
+        ("a", connection('url="example.com"'), "must start with http"),
+        ("a", connection('command="x", env={"A": None}'), "env must map names to strings"),
+        ("a", connection('command="x", needs_approval="write"'), "needs_approval must be"),
+        ("a", connection('command="x", args=["${KEY}"]'), "not filled in a command line"),
+        ("a", "x = 1", "defines no connection"),
+        ("a__b", connection('command="x"'), "cannot be a connection's name"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, name, source, message):
+    [finding] = load_project(project(tmp_path, {f"bot/mcp-connections/{name}.py": source})).diagnostics
+    assert message in finding.message
+    assert finding.file == f"bot/mcp-connections/{name}.py"
+
+
+@given(st.sets(st.text("a._/é", max_size=4) | st.text("ab", min_size=60, max_size=128)))
+def test_names_are_safe_and_distinct(tools):
+    names = model_names("server", sorted(tools))
+    assert all(TOOL_NAME.fullmatch(name) for name in names.values())
+    assert len(set(names.values())) == len(tools)
+    assert names == model_names("server", sorted(tools, reverse=True))
+
+
+def test_health_shows_connections_and_no_child_outlives_a_killed_server(tmp_path):
+    files = {"bot/mcp-connections/s.py": small("", "stubborn"), "bot/host-connections/x.py": connection('command="no"')}
+    with serve(project(tmp_path, files), env=MODEL) as server:
+        pid = int(httpx.post(f"{server.url}/v1/tools/s__pid", json={}, timeout=60).json()["result"])
+        until(lambda: "x is unavailable" in server.stderr)
+        health = httpx.get(f"{server.url}/v1/health").text
+        assert "degraded" in health
+        assert "There is no program" in health
+        server.process.kill()
+        until(lambda: is_gone(pid))
+
+
+def test_anonymous_callers_need_a_flag_for_the_account(tmp_path):
+    project(tmp_path, {"bot/mcp-connections/linear.py": connection("account=True")})
+    done = run("serve", "--dir", tmp_path, "--port", "0", "--allow-anonymous", env=MODEL)
+    assert done.returncode == 2
+    assert "--allow-anonymous-cursor-account-mcp" in done.stderr
