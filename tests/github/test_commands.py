@@ -40,9 +40,18 @@ def gh(tmp_path):
     return {"PATH": str(folder), "GH_STATE": str(folder)}
 
 
-def test_the_docs_agent_reviews_a_replayed_pull_request(tmp_path):
-    blocks = re.findall(r"```python\n# (bot/\S+)\n(.*?)```", (DOCS / "pull-requests.md").read_text(), re.DOTALL)
-    project = write_project(tmp_path / "reviewer", {"bot/instructions.md": "Review.", **dict(blocks)})
+@pytest.fixture
+def project(tmp_path):
+    blocks = re.findall(r"```python\n# (\S+)\n(.*?)```", (DOCS / "pull-requests.md").read_text(), re.DOTALL)
+    return write_project(tmp_path / "reviewer", {"bot/instructions.md": "Review.", **dict(blocks)})
+
+
+def test_the_docs_eval_needs_no_forge_and_no_key(project):
+    done = run("eval", cwd=project)
+    assert (done.returncode, "reads_the_diff" in done.stdout) == (0, True), done
+
+
+def test_the_docs_agent_reviews_a_replayed_pull_request(project, tmp_path):
     model = ScriptedModel([call("owners"), "Looks fine.", "Yes."])
     with GitHubStandIn(tmp_path) as forge, model.serve() as provider:
         write_project(project, {".env": "\n".join(map("=".join, forge.env.items()))})

@@ -323,6 +323,7 @@ class ForgeSuite:
         push = call("repo_push_branch", branch="news", message="Add news")
         pull = rig.reviewed([*edit, push, call("repo_open_pull_request", branch="news", title="News")], "Opened.")
 
+        assert rig.results(2)[0].startswith("Pushed"), rig.results(5)
         opened = rig.forge.pulls[pull.number + 1]
         assert (opened.branch, opened.base, opened.title) == ("bdk/news", pull.branch, "News")
         assert rig.forge.git("diff", "--name-status", pull.head, "bdk/news") == b"A\tNEWS\n"

@@ -113,6 +113,9 @@ async def _fetched(remote: GitRemote, ref: str, work_tree: Path) -> AsyncIterato
     with tempfile.TemporaryDirectory(prefix="bdk-git-") as home:
         git = _Git(Path(home), work_tree)
         await git.run("init", "--quiet", "--template=")
+        # Files keep their stored bytes, or a push could change the line endings of some that nobody touched.
+        Path(home, "info").mkdir()
+        Path(home, "info", "attributes").write_text("* -text -eol -ident -filter -working-tree-encoding\n")
         options = "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules"
         await git.run("fetch", *options, "--", remote.url, ref, settings=_access(remote))
         yield git

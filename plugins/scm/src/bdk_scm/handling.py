@@ -43,9 +43,7 @@ class Access:
 
     def lists_bot(self, user: User) -> bool:
         login = user.login.casefold()
-        return not self.bots.isdisjoint({login, user.id.casefold()}) or (
-            user.bot and login.removesuffix("[bot]") in self.bots
-        )
+        return not self.bots.isdisjoint({login, login.removesuffix("[bot]"), user.id.casefold()})
 
 
 class Handling:
