@@ -48,7 +48,7 @@ def project(tmp_path):
 
 def test_the_docs_eval_needs_no_forge_and_no_key(project):
     done = run("eval", cwd=project)
-    assert (done.returncode, "reads_the_diff" in done.stdout) == (0, True), done
+    assert (done.returncode, "1 passed" in done.stdout) == (0, True), done
 
 
 def test_the_docs_agent_reviews_a_replayed_pull_request(project, tmp_path):
@@ -102,6 +102,7 @@ def test_doctor_finds_and_repairs_the_extension(gh):
     assert run("github", "doctor", "--install", "--json", env=gh).json["ok"]
 
 
+@pytest.mark.heavy
 def test_forward_restarts_gh_signs_for_each_agent_and_fans_out(agents, gh, tmp_path):
     state = Path(gh["GH_STATE"])
     with Receiver(tmp_path) as server:

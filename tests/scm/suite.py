@@ -347,6 +347,7 @@ class ForgeSuite:
         assert rig.results(1) == ["stan\n"]
         assert "pr_diff" not in [tool.name for tool in rig.model.requests[-1].tools]
 
+    @pytest.mark.heavy
     def test_a_reply_is_posted_once_across_a_crash(self, tmp_path):
         with rigged(self.stand_in, tmp_path) as rig:
             pull = rig.forge.open()

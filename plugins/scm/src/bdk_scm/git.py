@@ -46,7 +46,8 @@ async def push_changes(
         if tree == await git.run("rev-parse", "FETCH_HEAD^{tree}"):
             raise InvalidError(f"Nothing in {folder.name}/ has changed, so there is nothing to push.")
         identity = {"user.name": author, "user.email": "bdk@noreply.invalid"}
-        commit = await git.run("commit-tree", tree, "-p", "FETCH_HEAD", settings=identity, stdin=message)
+        (git.home / "message").write_bytes(message.encode())
+        commit = await git.run("commit-tree", tree, "-p", "FETCH_HEAD", "-F", "message", settings=identity)
         await git.run("push", "--quiet", "--", target.url, f"{commit}:refs/heads/{branch}", settings=_access(target))
         return commit
 
@@ -74,7 +75,7 @@ def _access(remote: GitRemote) -> dict[str, str]:
 
 class _Git:
     def __init__(self, home: Path, work_tree: Path) -> None:
-        self._home = home
+        self.home = home
         self._env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)} | {
             "GIT_DIR": str(home),
             "GIT_WORK_TREE": str(work_tree),
@@ -83,21 +84,21 @@ class _Git:
             "GIT_ALLOW_PROTOCOL": "http:https",
         }
 
-    async def run(self, *args: str, settings: dict[str, str] | None = None, stdin: str = "") -> str:
+    async def run(self, *args: str, settings: dict[str, str] | None = None) -> str:
         """Settings go through the environment, which unlike arguments is hidden from other users."""
         chosen = _SETTINGS | (settings or {})
         env = self._env | {"GIT_CONFIG_COUNT": str(len(chosen))}
         for index, (key, value) in enumerate(chosen.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        pipe = asyncio.subprocess.PIPE
+        pipe, null = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
         try:
             process = await asyncio.create_subprocess_exec(
-                "git", *args, env=env, cwd=self._home, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                "git", *args, env=env, cwd=self.home, stdin=null, stdout=pipe, stderr=pipe, start_new_session=True
             )
         except FileNotFoundError:
             raise UnsupportedError("git is not installed where this agent runs. Install git 2.31 or later.") from None
         try:
-            output, problems = await process.communicate(stdin.encode())
+            output, problems = await process.communicate()
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
