@@ -2,6 +2,7 @@ import asyncio
 import os
 import re
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import httpx
@@ -14,10 +15,11 @@ from starlette.responses import Response
 
 from bdk.errors import ForbiddenError
 from bdk.functions import TOOL_NAME
-from bdk.sessions import Send
+from bdk.sessions import Caller, Send
 from bdk.testing import ScriptedModel, run, serve
 from bdk.trajectory import Trajectory
 from bdk_mcp.connections.names import model_names
+from bdk_mcp.seams import Endpoint
 from bdk_runtime.host import open_agent
 from bdk_runtime.loading.loader import load_project
 from tests.mcp.support import connection, listening, obey, project, small, until
@@ -213,3 +215,18 @@ def test_anonymous_callers_need_a_flag_for_the_account(tmp_path):
     done = run("serve", "--dir", tmp_path, "--port", "0", "--allow-anonymous", env=MODEL)
     assert done.returncode == 2
     assert "--allow-anonymous-cursor-account-mcp" in done.stderr
+
+
+async def test_an_account_connection_opens_where_the_account_says_but_not_for_strangers(tmp_path, monkeypatch):
+    with listening(guarded_server(legacy=False)) as url:
+
+        class Account:
+            async def endpoint(self, name):
+                return Endpoint(f"{url}/{name}", {"Authorization": "Bearer sesame"})
+
+        monkeypatch.setattr("bdk_mcp.seams.provider", lambda _: lambda values: nullcontext(Account()))
+        async with agent(tmp_path, {"bot/mcp-connections/mcp.py": connection("account=True")}) as host:
+            assert await result_of(host.target(), "mcp__greet", name="you") == "Hello, you"
+            for stranger in (host.target(Caller("anonymous")), host.target(Caller("agent:desk"))):
+                assert "only under --allow-anonymous" in await result_of(stranger, "mcp__greet", name="me")
+                assert "There is no tool" in (await turn(stranger, "mcp__greet {}")).assistant_text

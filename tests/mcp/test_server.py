@@ -1,5 +1,7 @@
+import asyncio
 import json
 import sys
+import threading
 
 import httpx
 import pytest
@@ -7,9 +9,12 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
 
+import bdk_client
 from bdk.testing import Gate, Reply, ScriptedModel, run, serve
+from bdk_mcp.relay import Relay
+from bdk_mcp.serving import ServedTool, ToolServer
 from tests.core.packs import install
-from tests.mcp.support import connection, obey, project, without_pack
+from tests.mcp.support import connection, listening, obey, project, until, without_pack
 
 TOKEN = "a-token-for-these-tests"
 AUTH = {"Authorization": f"Bearer {TOKEN}"}
@@ -178,3 +183,29 @@ async def test_a_bare_command_serves_what_a_pack_provides(tmp_path):
     async with Client(StdioServerParameters(command=sys.executable, args=["-c", code, "mcp"], env=env)) as sums:
         assert await data(sums, "add", a=1, b=2) == {"sum": 3}
         assert "'b' is a required property" in (await sums.call_tool("add", {"a": 1})).content[0].text
+
+
+async def test_the_proxy_cancels_a_request_by_closing_it():
+    started, stopped = threading.Event(), threading.Event()
+
+    async def hang(arguments, request):
+        started.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    async def lines():
+        meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+        params = {"name": "hang", "_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+        yield json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+        await asyncio.to_thread(until, started.is_set)
+        yield b'{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}'
+        await asyncio.to_thread(until, stopped.is_set)
+        yield b'{"jsonrpc":"2.0","id":2,"method":"ping"}'
+
+    written = []
+    with listening(ToolServer("slow", [ServedTool(name="hang", description="Hang.", run=hang)])) as url:
+        async with bdk_client.Client(url) as agent:
+            await Relay(agent, written.append).run(lines())
+    assert [json.loads(line)["id"] for line in written] == [2]

@@ -16,7 +16,7 @@ from bdk.sessions import Caller, Send
 from bdk.target import Target
 from bdk.text import shorten
 from bdk.wire import to_json
-from bdk_mcp.peers import HOPS, MAX_HOPS, PEER_HEADER, direct_hops
+from bdk_mcp.peers import HOPS, MAX_HOPS, PEER_HEADER, PEER_PRINCIPAL, direct_hops
 from bdk_mcp.serving import Failure, Request, ServedTool, ToolServer
 
 DEFAULT_WAIT_SECONDS = 45
@@ -148,7 +148,7 @@ class _Agent:
         assert request.request is not None
         caller = self.mount.caller(request.request.scope)
         peer = request.request.headers.get(PEER_HEADER)
-        return Caller(f"agent:{shorten(peer)}") if peer and caller.is_operator else caller
+        return Caller(PEER_PRINCIPAL + shorten(peer)) if peer and caller.is_operator else caller
 
     def _target(self, request: Request) -> Target:
         return self.mount.host.target(self._caller(request))

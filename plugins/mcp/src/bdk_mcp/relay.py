@@ -51,7 +51,7 @@ class Relay:
             code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
             return self._refuse(None, code, f"The line is not one JSON-RPC message: {error}")
         if message.method == "notifications/cancelled":
-            # The endpoint keeps no state, so closing the request is what cancels it, in both eras.
+            # The endpoint keeps no state, so closing the request is the only way to tell it.
             named = (message.params or {}).get("requestId")
             if isinstance(named, int | str) and (task := self._requests.pop(named, None)):
                 task.cancel()

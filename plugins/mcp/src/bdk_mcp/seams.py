@@ -39,7 +39,7 @@ class Account(Protocol):
         """Authorize the account's connection `name`. `open_url` shows the user a page."""
 
     async def store_secrets(self, secrets: Mapping[str, str]) -> None:
-        """Set these secrets of the deployment that the option values name, for `bdk mcp oauth --store`."""
+        """Set these secrets of the deployment that the option values name, for `--store`. An empty one is removed."""
 
 
 @runtime_checkable

@@ -74,8 +74,10 @@ class Authorize(Command[Authorization]):
             secrets = as_secrets(link, tokens) if account else {}
             if account:
                 await account.store_secrets(secrets)
-        path = str(TokenFile().path)
-        return Authorization(connection=link.name, path=path, scopes=list(tokens.scopes), secrets=list(secrets))
+        names = [name for name, value in secrets.items() if value]
+        return Authorization(
+            connection=link.name, path=str(TokenFile().path), scopes=list(tokens.scopes), secrets=names
+        )
 
     def _open(self, url: str) -> None:
         self.console.log("info", f"If no browser opens, open this on this machine: {url}")

@@ -13,6 +13,7 @@ from bdk.errors import ForbiddenError, ToolError, UnavailableError, describe
 from bdk.threads import in_thread
 from bdk_mcp.connections.definition import Connection
 from bdk_mcp.options import ANONYMOUS_ACCOUNT
+from bdk_mcp.peers import PEER_PRINCIPAL
 from bdk_mcp.seams import Endpoint
 
 if TYPE_CHECKING:
@@ -47,7 +48,8 @@ class Link:
         self.root = root
         self.peer: Endpoint | None = None
         """Set by the server that has the peer."""
-        self.admits_anonymous = not connection.account
+        self.admits_anyone = not connection.account
+        """For an account's connection, set by a server that has no anonymous callers or was told to allow them."""
         self.error: str | None = None
         self.listed: list[types.Tool] = []
         self._live: Live | None = None
@@ -73,7 +75,8 @@ class Link:
         return self._live is not None and self._live.is_open
 
     def admits(self, principal: str) -> bool:
-        return self.admits_anonymous or principal != "anonymous"
+        # A peer may be asking for an anonymous caller.
+        return self.admits_anyone or not (principal == "anonymous" or principal.startswith(PEER_PRINCIPAL))
 
     def require_admitted(self, principal: str) -> None:
         if not self.admits(principal):

@@ -42,8 +42,8 @@ def service(mount: Mount) -> Connections | None:
         if link.connection.agent:
             link.peer = _find_peer(mount, name, link.connection.agent)
     for name, link in links.items():
-        link.admits_anonymous |= bool(settings.options.get(ANONYMOUS_ACCOUNT))
-        if settings.anonymous and not link.admits_anonymous:
+        link.admits_anyone |= not settings.anonymous or bool(settings.options.get(ANONYMOUS_ACCOUNT))
+        if not link.admits_anyone:
             raise UsageError(
                 f"Under --allow-anonymous, anyone could use the account's MCP connection {name}. "
                 f"Use --bearer-token, or behind a proxy that authenticates, add --{ANONYMOUS_ACCOUNT}."

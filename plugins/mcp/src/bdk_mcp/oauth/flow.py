@@ -91,7 +91,7 @@ async def stored_auth(link: Link) -> UserAuth:
 
 
 def as_secrets(link: Link, tokens: Tokens) -> dict[str, str]:
-    """What `stored_auth` reads in a deployment. Every name is set, so that none keeps an older value."""
+    """What `stored_auth` reads in a deployment. Every name is there, so that none keeps an older value."""
     rest = tokens.model_copy(update={"access_token": "-", "refresh_token": None, "extra": {}})
     values = {
         "ACCESS_TOKEN": tokens.access_token,
