@@ -1,0 +1,1 @@
+"""The Agent Client Protocol in both directions, and the bridge."""

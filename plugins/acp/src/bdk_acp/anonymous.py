@@ -1,0 +1,32 @@
+"""Keeps strangers from a coding agent, which can act on the server's machine."""
+
+from weakref import WeakSet
+
+from bdk.cli.options import flag_option
+from bdk.context import Context
+from bdk.errors import ForbiddenError, UsageError
+from bdk.host import Host
+from bdk.serving import Mount
+
+FLAG = "allow-anonymous-grokbot"
+OPTIONS = [flag_option(FLAG, "Let anonymous callers drive an acp/ model. Needs an authenticating proxy.")]
+REFUSAL = (
+    "Anonymous callers may not drive a coding agent. Use --bearer-token or, behind a proxy that authenticates, "
+    f"add --{FLAG}."
+)
+
+_open_to_anyone: WeakSet[Host] = WeakSet()
+
+
+def settle(mount: Mount) -> None:
+    settings = mount.server.settings
+    if settings.options.get(FLAG):
+        _open_to_anyone.add(mount.host)
+    elif settings.anonymous and (mount.host.project.agent.model or "").startswith("acp/"):
+        raise UsageError(REFUSAL)
+
+
+def check_caller(context: Context) -> None:
+    """Subagents, reloads and `BDK_MODEL` can bring a coding agent that the server did not see at its start."""
+    if context.principal == "anonymous" and context.host not in _open_to_anyone:
+        raise ForbiddenError(REFUSAL)

@@ -1,0 +1,67 @@
+"""The coding agent's own tool calls, put together from its updates."""
+
+import asyncio
+import json
+import re
+from collections.abc import Collection
+from typing import Any
+
+from bdk_acp.engine.launch import KINDS
+
+SERVER_NAME = "bdk"
+_OUR_TOOL = re.compile(rf"(?:Tool: )?(?:mcp(?:__|\.))?{SERVER_NAME}(?:__|[_./-]|: )([\w.-]+)")
+"""How coding agents title a call of an MCP server's tool."""
+
+
+class OwnCall:
+    def __init__(self, first: dict[str, Any], our_tools: Collection[str]) -> None:
+        self.fields: dict[str, Any] = {}
+        self.finished = asyncio.Event()
+        self.is_logged = False
+        self.update(first)
+        named = _OUR_TOOL.fullmatch(str(first.get("name") or first.get("title")))
+        self.is_ours = bool(named and named[1] in our_tools and self.kind == "other")
+        """Whether it calls one of the agent's tools, which the runtime logs and approves when the call arrives."""
+
+    def update(self, changes: dict[str, Any]) -> None:
+        self.fields |= {name: value for name, value in changes.items() if value is not None}
+        if self.fields.get("status") in ("completed", "failed"):
+            self.finished.set()
+
+    @property
+    def kind(self) -> str:
+        return self.fields["kind"] if self.fields.get("kind") in KINDS else "other"
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return {"title": self.fields.get("title", ""), "input": self.fields.get("rawInput", {})}
+
+    @property
+    def has_failed(self) -> bool:
+        return self.fields.get("status") != "completed"
+
+    @property
+    def output(self) -> str:
+        if parts := [text for part in self.fields.get("content", ()) if (text := _describe(part))]:
+            return "\n".join(parts)
+        raw = self.fields.get("rawOutput", "" if self.finished.is_set() else "The coding agent reported no outcome.")
+        return raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)
+
+
+def _describe(part: dict[str, Any]) -> str:
+    return f"Changed {part.get('path')}" if part.get("type") == "diff" else text_of(part.get("content", {}))
+
+
+def text_of(block: dict[str, Any]) -> str:
+    """An ACP content block as text. A link is its address, and media is left out."""
+    resource = block.get("resource", {})
+    if "text" in resource:
+        return f"<file uri={json.dumps(resource.get('uri', ''))}>\n{resource['text']}\n</file>"
+    return str(block.get("text") or block.get("uri") or resource.get("uri") or "")
+
+
+def choose(options: list[dict[str, Any]], *, allowed: bool) -> dict[str, Any]:
+    """The answer to a permission request. Never "always", which would settle calls that nobody has seen."""
+    wanted = "allow_once" if allowed else "reject_once"
+    chosen = next((option["optionId"] for option in options if option.get("kind") == wanted), None)
+    return {"outcome": {"outcome": "cancelled"} if chosen is None else {"outcome": "selected", "optionId": chosen}}

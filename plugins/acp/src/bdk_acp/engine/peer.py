@@ -1,0 +1,104 @@
+"""A running coding agent, with one ACP session."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from acp import RequestError
+from acp.connection import Connection
+
+from bdk.models import ModelError
+from bdk.text import shorten
+from bdk_acp.children import Child, plain_environment, spawn
+from bdk_acp.engine.launch import ASK_FIRST, Launch
+
+PROTOCOL_VERSION = 1
+START_SECONDS = 120
+CANCEL_SECONDS = 3
+AUTH_REQUIRED = -32000
+
+
+class SignInError(ModelError):
+    default_code = "agent_signed_out"
+
+
+class Peer:
+    def __init__(self, launch: Launch, child: Child, connection: Connection) -> None:
+        self.capabilities: dict[str, Any] = {}
+        self.session_id = ""
+        self.prompting: asyncio.Task[Any] | None = None
+        self._launch, self._child, self._connection = launch, child, connection
+        self._name = Path(launch.command[0]).name
+
+    async def begin(self, cwd: Path, servers: Sequence[dict[str, Any]], earlier: str | None) -> None:
+        """Take up the session `earlier` if the coding agent can, and otherwise start one."""
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                await self._initialize()
+                place = {"cwd": str(cwd), "mcpServers": list(servers)}
+                try:
+                    self.session_id = await self._open_session(place, earlier)
+                except SignInError:
+                    if not self._launch.auth_method:
+                        raise
+                    await self._request("authenticate", {"methodId": self._launch.auth_method})
+                    self.session_id = await self._open_session(place, earlier)
+        except TimeoutError:
+            raise ModelError(f"{self._name} did not start an ACP session within {START_SECONDS} s.") from None
+
+    def prompt(self, blocks: list[dict[str, Any]]) -> asyncio.Task[Any]:
+        request = self._request("session/prompt", {"sessionId": self.session_id, "prompt": blocks})
+        self.prompting = asyncio.create_task(request)
+        return self.prompting
+
+    async def cancel(self, release: Callable[[], None]) -> bool:
+        """Returns whether the prompt has ended. `release` answers its open requests, which ACP wants done second."""
+        if not self.prompting:
+            return True
+        if not self.prompting.done():
+            with suppress(ConnectionError, TimeoutError):
+                async with asyncio.timeout(CANCEL_SECONDS):
+                    await self._connection.send_notification("session/cancel", {"sessionId": self.session_id})
+        release()
+        done, _ = await asyncio.wait([self.prompting], timeout=CANCEL_SECONDS)
+        self.prompting.cancel()
+        await asyncio.gather(self.prompting, return_exceptions=True)
+        self.prompting = None
+        return bool(done)
+
+    async def _initialize(self) -> None:
+        hello = await self._request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}})
+        if (version := hello.get("protocolVersion")) != PROTOCOL_VERSION:
+            raise ModelError(f"{self._name} speaks version {version} of ACP, and bdk speaks {PROTOCOL_VERSION}.")
+        self.capabilities = hello.get("agentCapabilities") or {}
+
+    async def _open_session(self, place: dict[str, Any], earlier: str | None) -> str:
+        resumes = (self.capabilities.get("sessionCapabilities") or {}).get("resume") is not None
+        if earlier and (resumes or self.capabilities.get("loadSession")):
+            with suppress(ModelError):  # It may have forgotten the session, which our log has not.
+                await self._request("session/resume" if resumes else "session/load", {"sessionId": earlier, **place})
+                return earlier
+        return str((await self._request("session/new", place))["sessionId"])
+
+    async def _request(self, method: str, params: dict[str, Any]) -> Any:
+        try:
+            return await self._connection.send_request(method, params) or {}
+        except RequestError as error:
+            if error.code == AUTH_REQUIRED:
+                raise SignInError(f"{self._name} is not signed in. Sign in with its own command.") from None
+            raise ModelError(shorten(f"{self._name} failed: {error} {error.data or ''}".rstrip(), 1000)) from None
+        except ConnectionError:
+            await asyncio.wait([self._child.draining], timeout=CANCEL_SECONDS)
+            last_words = " ".join(self._child.log.split())[-500:]
+            raise ModelError(f"{self._name} ended before it answered {method}. {last_words}".rstrip()) from None
+
+
+@asynccontextmanager
+async def start_peer(launch: Launch, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]) -> AsyncIterator[Peer]:
+    async with (
+        spawn(launch.command, cwd, ASK_FIRST | plain_environment(launch.env)) as child,
+        Connection(handle, child.process.stdin, child.process.stdout) as connection,
+    ):
+        yield Peer(launch, child, connection)

@@ -1,0 +1,129 @@
+"""One turn of a coding agent, cut into the runtime's steps."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bdk.clock import derived_id
+from bdk.context import Context
+from bdk.errors import ToolError
+from bdk.models import AssistantMessage, Deltas, ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
+from bdk.tools import Tool
+from bdk.usage import Usage
+from bdk_acp.engine.inbox import Chunk, Inbox
+from bdk_acp.engine.launch import KINDS, read_launch
+from bdk_acp.engine.peer import Peer, start_peer
+from bdk_acp.engine.prompts import build_prompt, last_mark
+
+SOURCE = "coding agent"
+REPEAT_IT = "A person approved this call, but it has not run, as you were paused. Make exactly the same call again."
+_UNFINISHED = {
+    "max_tokens": "reached its limit of tokens",
+    "max_turn_requests": "reached its limit of model requests",
+    "refusal": "refused to go on",
+    "cancelled": "cancelled the prompt",
+}
+_COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
+
+
+class CodingTurn:
+    def __init__(self, model: str, context: Context) -> None:
+        self._model, self._context = model, context
+        self._running: tuple[Peer, Inbox] | None = None
+        self._stack = AsyncExitStack()
+        self._lock = asyncio.Lock()
+        self._seen = 0
+        """How many of the history's messages the running coding agent knows."""
+        self._awaited: str | None = None
+        """The call that ended the last step."""
+        self._instructions_id = ""
+        self._grants: list[tuple[str, Any]] = []
+        own = partial(Tool, description="The coding agent's own action.", parameters={}, timeout=None, source=SOURCE)
+        self.tools = [
+            *(own(name=f"acp_{kind}", run=partial(self._outcome, kind), effect="read") for kind in KINDS),
+            *(own(name=f"acp_request_{kind}", run=partial(self._outcome, kind), needs_approval=True) for kind in KINDS),
+        ]
+
+    async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
+        async with self._lock:
+            peer, inbox = await self._catch_up(request)
+        text: list[str] = []
+        thoughts: list[str] = []
+        while isinstance(item := await inbox.items.get(), Chunk):
+            (thoughts if item.is_thought else text).append(item.text)
+            (deltas.reasoning if item.is_thought else deltas.text)(item.text)
+        calls, usage = ([item], None) if isinstance(item, ToolCall) else ([], _read_ending(item.result()))
+        self._awaited = calls[0].call_id if calls else None
+        self._seen = len(request.messages) + bool(calls or any(text))
+        mark = {"model": self._model, "sessionId": peer.session_id, "instructionsId": self._instructions_id}
+        return ModelReply(AssistantMessage("".join(text), calls, "".join(thoughts), {"acp": mark}), usage)
+
+    async def aclose(self) -> None:
+        """End the process. The next step starts another."""
+        async with self._lock:
+            await self._stop()
+
+    async def _stop(self) -> None:
+        running, self._running = self._running, None
+        async with self._stack:
+            if running:
+                await running[0].cancel(running[1].release)
+
+    async def _catch_up(self, request: ModelRequest) -> tuple[Peer, Inbox]:
+        """Give a waiting coding agent its result, or else prompt it with all that it has not seen."""
+        if self._running:
+            peer, inbox = self._running
+            unseen = request.messages[self._seen :]
+            if len(unseen) == 1 and isinstance(result := unseen[0], ToolResult) and result.call_id == self._awaited:
+                is_own = any(tool.name == result.tool_name for tool in self.tools)
+                if inbox.deliver(result) or (is_own and result.text != REPEAT_IT):
+                    return self._running
+            await self._stop()
+        seen, mark = last_mark(request.messages, self._model)
+        peer, inbox = await self._start(request, mark.get("sessionId"))
+        if peer.session_id != mark.get("sessionId"):
+            seen, mark = 0, {}
+        self._instructions_id = derived_id("text", request.instructions)
+        instructions = "" if mark.get("instructionsId") == self._instructions_id else request.instructions
+        takes_images = bool((peer.capabilities.get("promptCapabilities") or {}).get("image"))
+        blocks = build_prompt(instructions, request.messages[seen:], takes_images=takes_images)
+        inbox.is_open = True
+        peer.prompt(blocks).add_done_callback(inbox.end_prompt)
+        return peer, inbox
+
+    async def _start(self, request: ModelRequest, earlier: str | None) -> tuple[Peer, Inbox]:
+        launch, context = read_launch(self._model, request.options), self._context
+        cwd = context.host.project.root / Path(launch.cwd).expanduser() if launch.cwd else context.workspace
+        if not cwd.is_dir():
+            raise ModelError(f"The cwd of {self._model}, {cwd}, is not a folder.")
+        ours = [tool for tool in request.tools if tool.source != SOURCE]
+        is_dry = context.session is not None and context.session.dry_run
+        inbox = Inbox({tool.name for tool in ours}, () if is_dry else launch.allow, self._grants)
+        peer = await self._stack.enter_async_context(start_peer(launch, cwd, inbox.handle))
+        self._running, servers = (peer, inbox), []
+        if ours:
+            from bdk_acp.engine.toolbox import offer
+
+            servers.append(await self._stack.enter_async_context(offer(ours, inbox.call_tool)))
+        await peer.begin(cwd.absolute(), servers, earlier)
+        return peer, inbox
+
+    async def _outcome(self, kind: str, arguments: dict[str, Any], context: Context) -> str:
+        """Let the coding agent's call go ahead, if it is waiting, and report how it went."""
+        own = self._running[1].allow(context.call_id or "") if self._running else None
+        if own is None:
+            self._grants.append((kind, arguments))
+            return REPEAT_IT
+        await own.finished.wait()
+        if own.has_failed:
+            raise ToolError(own.output)
+        return own.output
+
+
+def _read_ending(ending: dict[str, Any]) -> Usage | None:
+    if reason := _UNFINISHED.get(ending.get("stopReason", "")):
+        raise ModelError(f"The coding agent {reason}.")
+    counts = ending.get("usage")
+    return Usage(*(int(counts.get(name) or 0) for name in _COUNTS)) if counts else None
