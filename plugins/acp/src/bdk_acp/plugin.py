@@ -1,4 +1,6 @@
-from bdk.plugin import ModelSpec, OptionsSpec, ServiceSpec, hookimpl
+from bdk.plugin import CommandSpec, ModelSpec, OptionsSpec, RouterSpec, ServiceSpec, Setting, TargetSpec, hookimpl
+
+AGENT_COMMAND = Setting("BDK_BRIDGE_AGENT", "The default for bdk bridge --agent.")
 
 
 @hookimpl
@@ -14,3 +16,27 @@ def bdk_options() -> list[OptionsSpec]:
 @hookimpl
 def bdk_services() -> list[ServiceSpec]:
     return [ServiceSpec("acp-anonymous", "bdk_acp.anonymous:settle")]
+
+
+@hookimpl
+def bdk_commands() -> list[CommandSpec]:
+    return [
+        CommandSpec("acp", "Serve an agent to an editor over ACP", "bdk_acp.command:ServeEditor"),
+        CommandSpec("bridge", "Connect this machine to the control plane", "bdk_acp.bridge.commands:RunBridge"),
+        CommandSpec("bridges", "List your bridges", "bdk_acp.bridge.commands:ListBridges"),
+    ]
+
+
+@hookimpl
+def bdk_targets() -> list[TargetSpec]:
+    return [TargetSpec("bridge", "bdk_acp.bridge.target:open_target", "bdk_acp.bridge.target:OPTIONS", flag="bridge")]
+
+
+@hookimpl
+def bdk_routers() -> list[RouterSpec]:
+    return [RouterSpec("bridges", "bdk_acp.bridge.routes:router", "control-plane")]
+
+
+@hookimpl
+def bdk_settings() -> list[Setting]:
+    return [AGENT_COMMAND]

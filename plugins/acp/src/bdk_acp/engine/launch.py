@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args
 from attrs import Factory, evolve, fields_dict, frozen
 
 from bdk.errors import InvalidError
-from bdk.text import shorten
-from bdk.wire import camel, from_json
+from bdk.text import camel, shorten
+from bdk.wire import from_json
 
 Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import ExitStack
+from weakref import WeakValueDictionary
 
 from bdk.context import Context
 from bdk.engines import Engine
@@ -22,6 +23,7 @@ class CodingAgent(Engine):
     def __init__(self, name: str) -> None:
         self._name = name
         self._turns: dict[str, tuple[CodingTurn, ExitStack]] = {}
+        self._latest: WeakValueDictionary[str, CodingTurn] = WeakValueDictionary()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -44,7 +46,8 @@ class CodingAgent(Engine):
         if turn_id not in self._turns:
             watching = ExitStack()
             watching.enter_context(context.host.watch(notice))
-            self._turns[turn_id] = CodingTurn(self._name, context), watching
+            turn = self._latest[session_id] = CodingTurn(self._name, context, self._latest.get(session_id))
+            self._turns[turn_id] = turn, watching
         return self._turns[turn_id][0]
 
     async def aclose(self) -> None:

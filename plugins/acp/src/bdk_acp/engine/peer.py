@@ -96,7 +96,9 @@ class Peer:
 
 
 @asynccontextmanager
-async def start_peer(launch: Launch, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]) -> AsyncIterator[Peer]:
+async def start_peer(
+    launch: Launch, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]
+) -> AsyncIterator[Peer]:
     async with (
         spawn(launch.command, cwd, ASK_FIRST | plain_environment(launch.env)) as child,
         Connection(handle, child.process.stdin, child.process.stdout) as connection,

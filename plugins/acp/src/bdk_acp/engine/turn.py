@@ -29,8 +29,8 @@ _COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens
 
 
 class CodingTurn:
-    def __init__(self, model: str, context: Context) -> None:
-        self._model, self._context = model, context
+    def __init__(self, model: str, context: Context, previous: "CodingTurn | None") -> None:
+        self._model, self._context, self._previous = model, context, previous
         self._running: tuple[Peer, Inbox] | None = None
         self._stack = AsyncExitStack()
         self._lock = asyncio.Lock()
@@ -94,6 +94,9 @@ class CodingTurn:
         return peer, inbox
 
     async def _start(self, request: ModelRequest, earlier: str | None) -> tuple[Peer, Inbox]:
+        if self._previous:  # Two processes must not work on one session.
+            await asyncio.shield(self._previous.aclose())
+            self._previous = None
         launch, context = read_launch(self._model, request.options), self._context
         cwd = context.host.project.root / Path(launch.cwd).expanduser() if launch.cwd else context.workspace
         if not cwd.is_dir():

@@ -2,11 +2,13 @@
 
 import logging
 
+from bdk.engines import Engine
 from bdk.errors import BdkError, InvalidError, describe
 from bdk.models import ContextOverflowError
 from bdk_runtime.sessions.ending import complete_turn, fail_turn, rest
 from bdk_runtime.turns.actions import run_actions
 from bdk_runtime.turns.compaction import compact
+from bdk_runtime.turns.engines import join_engine
 from bdk_runtime.turns.invoking import encodable
 from bdk_runtime.turns.output import read_output
 from bdk_runtime.turns.step import run_step
@@ -42,8 +44,6 @@ async def run_turn(turn: Turn) -> None:
 
 
 async def _prepare(turn: Turn) -> None:
-    if turn.state.in_step:
-        turn.append("step.abandoned", {"reason": "The process ended during this step."})
     host, name, overrides = turn.host, turn.model_name, turn.log.overrides
     if overrides and overrides.model:
         turn.model = overrides.model(name, lambda: host.models.get(name))
@@ -58,6 +58,10 @@ async def _prepare(turn: Turn) -> None:
         delegate = delegation_tool(turn, run_turn)
         turn.tools = {**turn.tools, delegate.name: delegate}
     turn.instructions, turn.prompt_id = await host.prompts.of(turn.project, turn.tools, turn.log.session.as_of)
+    if isinstance(turn.model, Engine):
+        join_engine(turn, turn.model)
+    if turn.state.in_step:
+        turn.append("step.abandoned", {"reason": "The process ended during this step."})
 
 
 async def _advance(turn: Turn) -> None:
@@ -79,7 +83,7 @@ async def _advance(turn: Turn) -> None:
 
 
 async def _step_within_context(turn: Turn, *, may_call_tools: bool) -> None:
-    if turn.log.state.history.tokens > turn.agent.compact_at_tokens:
+    if turn.compacts and turn.log.state.history.tokens > turn.agent.compact_at_tokens:
         await compact(turn, overflowed=False)
     try:
         await run_step(turn, may_call_tools=may_call_tools)

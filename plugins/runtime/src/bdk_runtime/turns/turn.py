@@ -29,6 +29,7 @@ class Turn:
     instructions: str
     tools: dict[str, Tool]
     prompt_id: str
+    compacts = True
 
     def __init__(
         self, host: "AgentHost", log: SessionLog, project: Project, model_name: str, parent: "Parent | None" = None

@@ -1,0 +1,101 @@
+"""The control plane's routes. A bridge is its owner's alone: to the rest of the team it does not exist."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request, Response, WebSocket
+
+from bdk.accounts import ControlPlane, Member
+from bdk.clock import derived_id, timestamp
+from bdk.errors import BdkError, ConflictError, NotFoundError, TooLargeError, UnavailableError
+from bdk.private_files import write_private
+from bdk_acp.bridge import frames
+from bdk_acp.bridge.link import Link
+
+MAX_BRIDGES = 100
+RECHECK_SECONDS = 15
+RETURN_SECONDS = 5
+"""How long a request waits for a bridge that may be reconnecting."""
+_PASSED = ("content-type", "accept", "idempotency-key")
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+
+
+class Bridges:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+        self._links: dict[tuple[Path, str], Link] = {}
+        self._arrival = asyncio.Condition()
+
+    async def listing(self, request: Request) -> dict[str, Any]:
+        file = self._file(self._plane.member(request.scope))
+        known = sorted(_known(file).items())
+        return {"bridges": [{"name": n, "online": (file, n) in self._links, "connectedAt": at} for n, at in known]}
+
+    async def connect(self, socket: WebSocket, name: str) -> None:
+        file, name = key = self._file(self._plane.member(socket.scope)), frames.bridge_name(name)
+        known = _known(file)
+        if name not in known and len(known) >= MAX_BRIDGES:
+            if not (idle := [each for each in known if (file, each) not in self._links]):
+                raise ConflictError(f"You have {MAX_BRIDGES} bridges online, which is the limit.")
+            del known[min(idle, key=known.__getitem__)]
+        write_private(file, json.dumps(known | {name: timestamp()}))
+        await socket.accept()
+        old, link = self._links.get(key), Link(socket)
+        self._links[key] = link
+        tasks = [asyncio.create_task(link.read()), asyncio.create_task(self._until_revoked(socket.scope))]
+        try:
+            async with self._arrival:
+                self._arrival.notify_all()
+            if old:
+                await old.close(frames.REPLACED)
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            if self._links.get(key) is link:
+                del self._links[key]
+            await link.close()
+
+    async def forward(self, request: Request, name: str) -> Response:
+        key = self._file(self._plane.member(request.scope)), frames.bridge_name(name)
+        if key not in self._links and key[1] not in _known(key[0]):
+            raise NotFoundError(f"You have no bridge {name}. bdk bridges lists yours.", code="unknown_bridge")
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > frames.MAX_REQUEST_BYTES:
+                raise TooLargeError(f"The request's body is over the limit of {frames.MAX_REQUEST_BYTES >> 20} MiB.")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(RETURN_SECONDS), self._arrival:
+                await self._arrival.wait_for(lambda: key in self._links)
+        if key not in self._links:
+            raise UnavailableError(f"The bridge {name} is offline. Run bdk bridge there.", code="bridge_offline")
+        query = request.scope["query_string"]
+        path = request.scope["raw_path"].split(b"/", 4)[-1] + (b"?" + query if query else b"")
+        headers = {header: request.headers[header] for header in _PASSED if header in request.headers}
+        return self._links[key].relay(request.method, "/" + path.decode("latin-1"), headers, bytes(body))
+
+    async def _until_revoked(self, scope: Mapping[str, Any]) -> None:
+        with suppress(BdkError):
+            while self._plane.member(dict(scope)):  # noqa: ASYNC110 - another process revokes keys
+                await asyncio.sleep(RECHECK_SECONDS)
+
+    def _file(self, member: Member) -> Path:
+        return self._plane.state_dir / "bridges" / f"{derived_id('owner', member.team, member.user)}.json"
+
+
+def _known(file: Path) -> dict[str, str]:
+    """When each of one owner's bridges last connected."""
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+def router(plane: ControlPlane) -> APIRouter:
+    bridges, routes = Bridges(plane), APIRouter()
+    routes.add_api_route("/v1/bridges", bridges.listing)
+    routes.add_api_websocket_route("/v1/bridges/{name}", bridges.connect)
+    routes.add_api_route("/v1/bridges/{name}/{path:path}", bridges.forward, methods=_METHODS, include_in_schema=False)
+    return routes
