@@ -43,7 +43,7 @@ def call_mcp(name, arguments):
     return ask(id=2, method="tools/call", params={"name": name, "arguments": arguments})["result"]["content"][0]["text"]
 
 
-def prompt(session, text):
+def prompt(session, text):  # noqa: C901
     def update(kind, /, **fields):
         send(method="session/update", params={"sessionId": session, "update": {"sessionUpdate": kind, **fields}})
 

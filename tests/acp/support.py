@@ -42,7 +42,7 @@ def journal(folder, key):
 
 async def eventually(condition):
     async with asyncio.timeout(90):
-        while not (value := condition()):  # noqa: ASYNC110
+        while not (value := condition()):
             await asyncio.sleep(0.02)
     return value
 

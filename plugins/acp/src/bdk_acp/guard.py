@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 GRACE_SECONDS = 2
@@ -26,9 +27,14 @@ def main(lifeline: str, library: str, *command: str) -> int:
     import psutil
 
     over = threading.Event()
+
+    def end_after(wait: Callable[[], object]) -> None:
+        wait()
+        over.set()
+
     signal.signal(signal.SIGTERM, lambda *_: over.set())
     for wait in (child.wait, lambda: os.read(int(lifeline), 1)):
-        threading.Thread(target=lambda wait=wait: (wait(), over.set()), daemon=True).start()
+        threading.Thread(target=end_after, args=[wait], daemon=True).start()
     over.wait()
     for number in (signal.SIGTERM, signal.SIGKILL):
         descendants = psutil.Process().children(recursive=True)

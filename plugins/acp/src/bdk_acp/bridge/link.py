@@ -63,9 +63,9 @@ class Link:
             while isinstance(frame := await replies.get(), frames.Chunk):
                 await send({"type": "http.response.body", "body": frame.data, "more_body": True})
                 await self._send(frames.Ack(request.id))
-            # A response that is left unfinished is cut off, so that no caller takes part of one for the whole.
-            if isinstance(frame, frames.End) and frame.is_whole:
-                await send({"type": "http.response.body"})
+            if not (isinstance(frame, frames.End) and frame.is_whole):
+                raise DroppedError("The bridge did not send the rest.")
+            await send({"type": "http.response.body"})
         finally:
             del self._exchanges[request.id]
             await self._send(frames.Cancel(request.id))

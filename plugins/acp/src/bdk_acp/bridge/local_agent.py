@@ -32,9 +32,9 @@ class LocalAgent:
 @asynccontextmanager
 async def serve_agent(folder: Path, command: list[str], env: list[str]) -> AsyncIterator[LocalAgent]:
     options = {"command": command, "cwd": str(Path.cwd()), "env": env}
-    source = f"from bdk import Agent\n\nagent = Agent(model='acp/bridge', max_steps={MAX_STEPS}, model_options={options!a})\n"
+    settings = f"model='acp/bridge', max_steps={MAX_STEPS}, model_options={options!a}"
     write_private(folder / "bot/instructions.md", INSTRUCTIONS)
-    write_private(folder / "bot/agent.py", source)
+    write_private(folder / "bot/agent.py", f"from bdk import Agent\n\nagent = Agent({settings})\n")
     launch = launch_for(None, "serve", f"--dir={folder}", "--mode=single", "--port=0")
     token = secrets.token_urlsafe(32)
     async with spawn(launch.argv, folder, {**launch.env, "BDK_BEARER_TOKEN": token}, stdout_is_log=True) as child:

@@ -1,0 +1,122 @@
+"""A real control plane, a real bridge, and between them a line that the test can cut."""
+
+import asyncio
+import os
+import shlex
+import socket
+import sys
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from bdk.testing import Gate, Reply, ScriptedModel, run
+from tests.acp.support import PEERS, eventually, opencode_settings
+from tests.hosting.plane import control_plane, printed, start, until
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("plane"), "--no-sandbox") as running:
+        yield running
+
+
+@contextmanager
+def bridge(log, *args, env):
+    process = start("bridge", *args, log=log, env=env)
+    try:
+        printed(process, log, r"(is connected)")
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+class Line:
+    def __init__(self, port):
+        self.port, self.writers = port, []
+
+    async def join(self, reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.port)
+        self.writers += [writer, far_writer]
+
+        async def copy(source, sink):
+            with suppress(OSError):
+                while data := await source.read(2**16):
+                    sink.write(data)
+            sink.close()
+
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    def cut(self):
+        for writer in self.writers:
+            writer.transport.abort()
+
+
+@pytest.mark.heavy
+async def test_a_prompt_reaches_opencode_and_survives_a_dropped_connection(plane, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    owner, gate, line, log = plane.user("one"), Gate(), Line(plane.port), tmp_path / "bridge.log"
+    model = ScriptedModel(lambda request: Reply("Hello from afar.", gate=gate) if request.tools else "A title")
+    listener = await asyncio.start_server(line.join, "127.0.0.1", 0)
+    with model.serve() as server:
+        settings = opencode_settings(tmp_path / "home", server.url)
+        env = owner.env | settings | {"PATH": f"{PEERS}{os.pathsep}{os.environ['PATH']}"}
+        options = [
+            f"--api-url=http://127.0.0.1:{listener.sockets[0].getsockname()[1]}",
+            *(f"--env={n}" for n in settings),
+        ]
+        process = start("bridge", "-n", "laptop", "--agent=opencode", *options, log=log, env=env)
+        try:
+            await asyncio.to_thread(printed, process, log, r"(is connected)")
+            asking = asyncio.create_task(asyncio.to_thread(owner.json, "run", "--bridge=laptop", "--message=Hi"))
+            await gate.reached()
+            line.cut()
+            await eventually(lambda: log.read_text().count("is connected") == 2)
+            gate.open()
+            assert (await asking)["trajectory"]["finalText"] == "Hello from afar."
+        finally:
+            process.terminate()
+            await asyncio.to_thread(process.wait, 60)
+            listener.close()
+    assert process.returncode == 0, log.read_text()
+    assert sum(bool(request.tools) for request in model.requests) == 1
+
+
+@pytest.mark.heavy
+def test_ports_the_preview_and_who_may_use_them(plane, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    owner, teammate, content = plane.user("two"), plane.user("two"), os.urandom(5 * 2**20)
+    (tmp_path / "a b.bin").write_bytes(content)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    preview = shlex.join([sys.executable, "-m", "http.server", str(port), "--bind=127.0.0.1"])
+    options = ("--name=Desk", f"--preview={preview}", f"--preview-port={port}")
+    base = "/v1/bridges/desk"
+    with bridge(tmp_path / "log", *options, env=owner.env) as first:
+        assert [(each["name"], each["online"]) for each in owner.json("bridges")["bridges"]] == [("desk", True)]
+        assert owner.http.get(f"{base}/ports/{port}/").json()["error"] == "port_unreachable"
+        assert owner.http.post(f"{base}/preview").json()["running"]
+        until(lambda: owner.http.get(f"{base}/preview").json()["ready"])
+        fetched = owner.http.get(f"{base}/ports/{port}/a%20b.bin?x=1")
+        assert (fetched.content == content, fetched.headers["content-security-policy"]) == (True, "sandbox")
+        assert owner.http.get(f"{base}/ports/{plane.port}/").json()["error"] == "port_not_allowed"
+        assert owner.http.get(f"{base}/agent/v1/info").json()["error"] == "no_agent"
+        assert teammate.http.get(f"{base}/preview").json()["error"] == "unknown_bridge"
+        assert httpx.get(f"{plane.url}{base}/preview").status_code == 401
+        assert not owner.http.delete(f"{base}/preview").json()["running"]
+        assert owner.http.get(f"{base}/ports/{port}/").status_code == 502
+        with bridge(tmp_path / "log2", *options, env=owner.env):
+            assert first.wait(60) != 0
+            assert "Another bridge" in (tmp_path / "log").read_text()
+    until(lambda: not owner.http.get("/v1/bridges").json()["bridges"][0]["online"])
+    assert "refused the key" in owner.run("bridge", *options, "--token=wrong").stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--name=a/b", "letters"), ("--allow-port=0", "one port"), ("--name=a", "something to offer")]
+)
+def test_bad_options(option, cause):
+    done = run("bridge", option)
+    assert done.returncode != 0
+    assert cause in done.stderr

@@ -1,0 +1,62 @@
+"""`bdk acp`, driven by the official client."""
+
+import asyncio
+
+import pytest
+from acp import RequestError, schema, spawn_agent_process
+
+from bdk.interpreter import launch_for
+from bdk.models import ModelError
+from bdk.testing import Gate, Reply, ScriptedModel, call, run, write_project
+from tests.acp.support import TOOLS
+
+FILES = {"bot/instructions.md": "Be brief.", "bot/tools/trips.py": TOOLS + "\nprint('noise')"}
+
+
+class Editor:
+    def __init__(self):
+        self.updates, self.choices = [], ["allow_once", "reject_once"]
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        kind = self.choices.pop(0)
+        [chosen] = [option.option_id for option in options if option.kind == kind]
+        return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen))
+
+
+@pytest.mark.heavy
+async def test_an_editor_prompts_approves_and_cancels(tmp_path):
+    gate, editor = Gate(), Editor()
+    trips = [call("travel", city="Oslo"), call("travel", city="Rome")]
+    model = ScriptedModel([trips, "One is booked.", Reply(gate=gate), ModelError("no credit"), "Back again."])
+    launch = launch_for(None, "acp", "--dir", str(write_project(tmp_path, FILES)))
+    with model.serve() as server:
+        async with spawn_agent_process(editor, *launch.argv, env=launch.env | server.env) as (agent, _):
+            await agent.initialize(protocol_version=1)
+            session = (await agent.new_session(cwd=str(tmp_path), mcp_servers=[])).session_id
+
+            async def prompt(text):
+                return (
+                    await agent.prompt(session_id=session, prompt=[schema.TextContentBlock(type="text", text=text)])
+                ).stop_reason
+
+            assert await prompt("Book both") == "end_turn"
+            held = asyncio.create_task(prompt("Wait"))
+            await gate.reached()
+            await agent.cancel(session_id=session)
+            assert await held == "cancelled"
+            with pytest.raises(RequestError, match="no credit"):
+                await prompt("Fail")
+            assert await prompt("Again") == "end_turn"
+    text = "".join(each.content.text for each in editor.updates if each.session_update == "agent_message_chunk")
+    assert text.split() == ["One", "is", "booked.", "Back", "again."]
+    statuses = [each.status for each in editor.updates if each.session_update == "tool_call_update"]
+    assert statuses == ["in_progress", "completed", "failed"]
+    assert model.requests[-1].messages[0].text == "Book both"
+
+
+def test_stdout_holds_only_protocol(tmp_path):
+    done = run("acp", "--dir", write_project(tmp_path, FILES), input="\n{oops\r\n")
+    assert (done.returncode, done.json["error"]["code"]) == (0, -32700)
