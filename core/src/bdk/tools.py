@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, get_args, ove
 
 from attrs import frozen
 
+from bdk.context import Context
+
 if TYPE_CHECKING:
-    from bdk.context import Context
     from bdk.sessions import Session
 
 Effect = Literal["read", "idempotent", "write"]
@@ -23,7 +24,7 @@ class Tool:
     description: str
     parameters: dict[str, Any]
     """A JSON Schema of an object."""
-    run: Callable[[Any, "Context"], Awaitable[object]]
+    run: Callable[[Any, Context], Awaitable[object]]
     """Takes what `parse` returned."""
     parse: Callable[[dict[str, Any]], Any] = dict
     """Checks the model's arguments, raising `InvalidError`."""
