@@ -185,3 +185,9 @@ async def test_turns_through_opencode(tmp_path, monkeypatch):
     assert "Be brief." in last.messages[0].text
     assert "Cold in Oslo" in [message.text for message in last.messages]
     assert last.messages[-1].text == "And now?"
+
+
+def test_validate_finds_bad_options(tmp_path):
+    done = run("validate", "--dir", project(tmp_path, temperature=1))
+    assert done.returncode != 0
+    assert "no option 'temperature'" in done.stdout + done.stderr

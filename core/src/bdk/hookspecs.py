@@ -37,7 +37,7 @@ def bdk_routers() -> Iterable[plugin.RouterSpec]:
 
 @hookspec
 def bdk_models() -> Iterable[plugin.ModelSpec]:
-    """Model providers, by prefix."""
+    """Model providers and engines, by prefix."""
 
 
 @hookspec

@@ -1,4 +1,14 @@
-from bdk.plugin import CommandSpec, ModelSpec, OptionsSpec, RouterSpec, ServiceSpec, Setting, TargetSpec, hookimpl
+from bdk.plugin import (
+    CheckSpec,
+    CommandSpec,
+    ModelSpec,
+    OptionsSpec,
+    RouterSpec,
+    ServiceSpec,
+    Setting,
+    TargetSpec,
+    hookimpl,
+)
 
 AGENT_COMMAND = Setting("BDK_BRIDGE_AGENT", "The default for bdk bridge --agent.")
 
@@ -40,3 +50,8 @@ def bdk_routers() -> list[RouterSpec]:
 @hookimpl
 def bdk_settings() -> list[Setting]:
     return [AGENT_COMMAND]
+
+
+@hookimpl
+def bdk_checks() -> list[CheckSpec]:
+    return [CheckSpec("acp", "bdk_acp.checks:check")]
