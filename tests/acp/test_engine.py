@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import psutil
 import pytest
@@ -85,6 +86,17 @@ async def test_an_approval_outlasts_a_restart(tmp_path):
         events = await answer(host.target(), receipt, True)
     assert of(events, "turn.completed", "text") == ["edited"]
     assert journal(tmp_path, "edited") == [True]
+
+
+async def test_a_long_wait_for_an_approval_holds_no_process(tmp_path, monkeypatch):
+    monkeypatch.setattr("bdk_acp.engine.model.PARKED_SECONDS", 0)
+    others = set(psutil.Process().children())
+    async with open_agent(project(tmp_path, tools=True)) as host:
+        receipt, _ = await say(host.target(), "call travel")
+        await eventually(lambda: set(psutil.Process().children()) <= others)
+        events = await answer(host.target(), receipt, True)
+    assert of(events, "action.result", "output") == ["Booked Oslo"]
+    assert "Result of travel: Booked Oslo" in of(events, "turn.completed", "text")[0]
 
 
 async def test_allowed_kinds_need_no_approval_but_a_dry_run_refuses_them(tmp_path):
@@ -191,3 +203,20 @@ def test_validate_finds_bad_options(tmp_path):
     done = run("validate", "--dir", project(tmp_path, temperature=1))
     assert done.returncode != 0
     assert "no option 'temperature'" in done.stdout + done.stderr
+
+
+@pytest.mark.heavy
+def test_opencode_goes_on_after_a_later_bdk_approve(tmp_path):
+    write = call("bash", command="echo hi >> note.txt", description="Write a note")
+    steps = [write, write, "Written."]
+    model = ScriptedModel(lambda request: steps.pop(0) if request.tools else "A title")
+    with model.serve() as server:
+        settings = opencode_settings(tmp_path / "home", server.url)
+        env = settings | {"PATH": f"{PEERS}{os.pathsep}{os.environ['PATH']}"}
+        folder = project(tmp_path / "p", "acp/opencode", env=list(settings), cwd=".")
+        parked = run("run", "--message=Write", cwd=folder, env=env)
+        assert not (folder / "note.txt").exists()
+        done = run("approve", *re.search(r"bdk approve (\w+) (\w+)", parked.stderr).groups(), cwd=folder, env=env)
+    assert "Written." in done.stdout, done
+    assert (folder / "note.txt").read_text() == "hi\n"
+    assert "same call again" in [request for request in model.requests if request.tools][1].messages[-1].text

@@ -44,7 +44,7 @@ class Inbox:
         call = ToolCall(new_id("call"), name, arguments)
         if not self.is_open:
             return _interrupted(call.call_id)
-        result = self._results[call.call_id] = asyncio.get_running_loop().create_future()
+        result = self._results[call.call_id] = asyncio.Future[ToolResult]()
         self.items.put_nowait(call)
         return await asyncio.shield(result)
 

@@ -99,8 +99,7 @@ class Peer:
 async def start_peer(
     launch: Launch, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]
 ) -> AsyncIterator[Peer]:
-    async with (
-        spawn(launch.command, cwd, ASK_FIRST | plain_environment(launch.env)) as child,
-        Connection(handle, child.process.stdin, child.process.stdout) as connection,
-    ):
-        yield Peer(launch, child, connection)
+    async with spawn(launch.command, cwd, ASK_FIRST | plain_environment(launch.env)) as child:
+        assert child.process.stdin
+        async with Connection(handle, child.process.stdin, child.process.stdout) as connection:
+            yield Peer(launch, child, connection)
