@@ -1,6 +1,7 @@
 """What a channel pack extends. docs/channel-packs.md is the guide."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from attrs import field, frozen, validators
@@ -42,6 +43,8 @@ class Channel:
         self.description = description
         self.name = ""
         """The id, which the loader sets from the file's name."""
+        self.project_root = Path()
+        """The project's folder, which the loader also sets."""
 
     @property
     def webhook(self) -> bool:

@@ -44,6 +44,7 @@ def load_channels(folder: Path, builder: ProjectBuilder) -> None:
             builder.error(f"This channel is already in use as '{channel.name}'.", "Make a new one here.", file)
         else:
             channel.name = file.stem
+            channel.project_root = builder.project.root
             _add(channel, file, builder)
 
 

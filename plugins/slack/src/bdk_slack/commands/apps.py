@@ -87,7 +87,9 @@ class AppCommand(SlackCommand[Result]):
                 return await api.call(method, patience=65, **args)
             except RefusedError as error:
                 if error.code in ("token_expired", "invalid_auth", "not_allowed_token_type"):
-                    raise UnauthenticatedError(f"Slack refused the configuration token: {error.code}. {where}") from None
+                    raise UnauthenticatedError(
+                        f"Slack refused the configuration token: {error.code}. {where}"
+                    ) from None
                 raise
 
 

@@ -70,7 +70,9 @@ async def _bot(tokens: Tokens, channels: Sequence[str], team: str | None) -> Asy
         joined = await api.joined() if channels else {}
         for channel in dict.fromkeys(channels):
             member = channel in joined.values() or f"#{channel.removeprefix('#').lower()}" in joined
-            detail = "The bot is a member." if member else f"The bot is not a member. Type /invite @{who['user']} there."
+            detail = (
+                "The bot is a member." if member else f"The bot is not a member. Type /invite @{who['user']} there."
+            )
             yield Check(f"channel {channel}", member, detail)
 
 
