@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from bdk.channels import Request
 from bdk.channels.auth import same
 from bdk_github import payloads
-from bdk_github.plugin import WEBHOOK_SECRET
+from bdk_github.plugin import BASE_URL, WEBHOOK_SECRET
 from bdk_github.signing import signature
 from bdk_scm.channel import ForgeChannel
 from bdk_scm.events import Event
@@ -40,3 +40,9 @@ class GitHubChannel(ForgeChannel):
 
     def events(self, name: str, payload: Any) -> Sequence[Event]:
         return [] if name == "ping" else [payloads.event_of(name, payload)]
+
+    def details(self) -> dict[str, Any]:
+        api = urlsplit(BASE_URL.get() or "")
+        # git is at HOST where the API is at api.HOST.
+        host = api.netloc.rpartition("@")[2]
+        return super().details() | {"egressDomains": sorted({host, host.removeprefix("api.")})}

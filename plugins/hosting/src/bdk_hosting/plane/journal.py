@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from bdk.clock import timestamp
-from bdk.serving import LogPage
+from bdk.redaction import Redactor
+from bdk.target import LogPage
 from bdk_server.logs import MAX_FIELD_CHARS, LogRing
-from bdk_server.redaction import Redactor
 
 LOGGER = "bdk.hosting"
 

@@ -83,7 +83,7 @@ class Instance:
             options = {"dir": project, "mode": "single", "port": 0, "socket-fd": listener.fileno()}
             options |= {"state-root": folders.data / "state", "public-url": config.alias_url(deployment)}
             options |= {"grace": GRACE_SECONDS, "log-format": "jsonl"}
-            serve = [programs / "python", "-P", "-m", "bdk", "serve"]
+            serve = [str(programs / "python"), "-P", "-m", "bdk", "serve"]
             job = evolve(
                 job,
                 command=[*serve, *(f"--{name}={value}" for name, value in options.items())],

@@ -50,8 +50,7 @@ def inspect(folder: Path) -> Needs:
     models = {each.agent.model or model for each in _family(project)}
     urls = [registry.load(find)(name, os.environ) for name in sorted(models) if (find := provider_of(name).endpoint)]
     channels = {name: part.info.details for name, part in project.parts.get("channels", {}).items()}
-    parts = (item for each in _family(project) for item in each.parts.get("connections", {}).items())
-    connections = [(name, part.info.details) for name, part in parts]
+    parts = [part.info for each in _family(project) for kind in each.parts.values() for part in kind.values()]
     hosting = project.info().hosting
     return Needs(
         model=model,
@@ -59,7 +58,7 @@ def inspect(folder: Path) -> Needs:
         egress_domains=list(hosting.egress_domains),
         secret_names=list(hosting.secret_names),
         webhooks=[name for name, details in channels.items() if details.get("webhook")],
-        account_connections=[name for name, details in connections if details.get("transport") == "account"],
+        account_connections=[part.name for part in parts if part.details.get("transport") == "account"],
         state_format=len(MIGRATIONS),
     )
 

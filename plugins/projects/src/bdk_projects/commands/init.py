@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import frozen
 from cleo.helpers import argument
 
-from bdk import registry
+from bdk import accounts, registry
 from bdk.cli.command import Command, Effect
 from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
@@ -76,6 +76,8 @@ class Init(Command[Scaffolded | Guide]):
         self._warn_of_kept_files(plan, template)
         install_error = None if self.option("no-install") else await self._install(directory)
         link_error = self._link()
+        if self.console.interactive and not self.wants_json and (login := accounts.provider()):
+            await registry.load(login.offer)(self)
         enter = [] if directory == Path.cwd() else [f"cd {shlex.quote(_shown(directory))}"]
         return Scaffolded(
             ok=install_error is None,

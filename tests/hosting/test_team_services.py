@@ -1,0 +1,48 @@
+"""A laptop that follows a repository through the control plane."""
+
+import pytest
+
+from bdk.testing import run, serve, write_project
+from tests.hosting.hooks import LISTENER, announce, seen
+from tests.hosting.plane import until
+
+FOLLOW = ("--cursor-events", "--repo", "acme/Shop")
+
+
+@pytest.fixture(scope="module")
+def member(plane):
+    user = plane.user("listeners")
+    # Nothing here calls the model or the forge.
+    user.env |= {"BDK_MODEL": "openai/unused", "OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+    user.env |= {"GITHUB_API_BASE_URL": "http://127.0.0.1:1"}
+    user.json("account", "set-git", "127.0.0.1:1", "--share", input="the-shared-token\n")
+    return user
+
+
+def test_events_reach_a_laptop_once_and_wait_while_it_is_off(plane, member, tmp_path):
+    project = write_project(tmp_path, LISTENER)
+    announce(member, "acme/shop", "before")
+    with serve(project, *FOLLOW, "--allow-anonymous", "--allow-anonymous-cursor-github", env=member.env) as served:
+        assert announce(member, "acme/shop", "forged", secret="a guess").status_code == 401
+        announce(member, "acme/other", "elsewhere")
+        announce(plane.user("others"), "acme/shop", "of-another-team")
+        assert [announce(member, "ACME/shop", "v1").json()["accepted"] for _ in range(2)] == [1, 0]
+        assert until(lambda: seen(served.url)["tags"]) == ["v1"]
+        assert seen(served.url)["token"][::-1] == "the-shared-token"
+    announce(member, "acme/shop", "v2")
+    with serve(project, *FOLLOW, "--bearer-token", "local-token", env=member.env) as served:
+        headers = {"Authorization": "Bearer local-token"}
+        until(lambda: "v2" in seen(served.url, headers)["tags"])
+        assert seen(served.url, headers)["tags"] == ["v1", "v2"]
+
+
+def test_anonymous_callers_need_their_flag(member, tmp_path):
+    project = write_project(tmp_path, LISTENER)
+    done = run("serve", "--port", "0", *FOLLOW, "--allow-anonymous", cwd=project, env=member.env)
+    assert (done.returncode, "--allow-anonymous-cursor-github" in done.stderr) == (2, True)
+
+
+def test_a_token_that_is_not_shared_stays_in_the_control_plane(member):
+    member.http.put("/v1/account/git/git.example", json={"user": "x", "token": "for-fetches"}).raise_for_status()
+    assert member.http.get("/v1/account/git/git.example").json() == {"token": None}
+    assert "for-fetches" not in member.http.get("/v1/account").text
