@@ -1,0 +1,1 @@
+"""The web playground, and the manual as a site."""

@@ -1,0 +1,61 @@
+"""What the playground needs that no other pack serves."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request
+
+from bdk.errors import NotFoundError
+from bdk.models import AssistantMessage, ToolResult, UserMessage
+from bdk.serving import Mount
+from bdk.wire import to_json
+from bdk_playground.costs import cost_series
+from bdk_runtime.sessions.state import SessionState
+
+_ROLES = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
+
+
+def router(mount: Mount) -> APIRouter | None:
+    if mount.server.settings.options.get("no-playground"):
+        return None
+    routes = APIRouter(tags=["playground"])
+
+    @routes.get("/v1/playground", response_model=None)
+    async def features(request: Request) -> dict[str, Any]:
+        """The views that this caller can use."""
+        is_operator = mount.caller(request.scope).is_operator
+        needs = {"chat": "sessions", "trace": "sessions", "agent": "discovery", "cost": "sessions"}
+        if is_operator:
+            needs |= {"evals": "evals", "logs": "logs"}
+        return {
+            "ok": True,
+            "name": next(agent.name for agent in mount.server.agents if agent.slug == mount.slug),
+            "views": [view for view, needed in needs.items() if needed in mount.routers],
+            "operator": is_operator,
+            "dev": mount.server.settings.dev,
+            "multi": bool(mount.prefix),
+            "docs": "docs" in mount.server.routers,
+        }
+
+    @routes.get("/v1/playground/sessions/{session_id}/steps/{index}", response_model=None)
+    async def model_request(request: Request, session_id: str, index: int) -> dict[str, Any]:
+        """What the model was sent in the step whose `step.started` event has this index."""
+        state = SessionState()
+        for event in await mount.host.target(mount.caller(request.scope)).events(session_id):
+            if event.index == index and event.type == "step.started":
+                prompt = await mount.host.store.get("prompts", event.data["promptId"])
+                if prompt is None:
+                    break
+                messages = [{"role": _ROLES[type(each)], **to_json(each)} for each in state.history.messages]
+                return {"ok": True, "model": event.data["model"], **prompt.value, "messages": messages}
+            state.apply(event)
+        raise NotFoundError("No step of this session starts at that index.", code="unknown_step")
+
+    @routes.get("/v1/playground/cost", response_model=None)
+    async def cost(
+        request: Request, unit: Literal["hour", "day"] = "day", count: Annotated[int, Query(ge=1, le=366)] = 14
+    ) -> dict[str, Any]:
+        """What the caller's sessions spent in each of the last `count` hours or days, in UTC."""
+        periods = await cost_series(mount.host.target(mount.caller(request.scope)), unit, count)
+        return {"ok": True, "periods": to_json(periods)}
+
+    return routes

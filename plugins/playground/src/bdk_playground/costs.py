@@ -1,0 +1,61 @@
+"""Spending over time. A turn counts in the period in which it ended."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from attrs import define
+
+from bdk.sessions import Session
+from bdk.target import Target
+from bdk.trajectory import spending
+from bdk.usage import Cost, Usage
+
+_UNITS = {"hour": (timedelta(hours=1), len("2000-01-01T00")), "day": (timedelta(days=1), len("2000-01-01"))}
+
+
+@define
+class Period:
+    start: str
+    turns: int = 0
+    tokens: int = 0
+    usd: float = 0
+    unpriced: bool = False
+    """Whether some of the tokens have no known price, and so are not in `usd`."""
+
+    def add(self, turns: int, usage: Usage, cost: Cost) -> None:
+        self.turns += turns
+        self.tokens += usage.total_tokens
+        self.usd += cost.total_usd or 0
+        self.unpriced |= cost.total_usd is None
+
+
+async def cost_series(target: Target, unit: Literal["hour", "day"], count: int) -> list[Period]:
+    length, width = _UNITS[unit]
+    now = datetime.now(UTC)
+    starts = [(now - length * back).isoformat()[:width] for back in reversed(range(count))]
+    periods = {start: Period(start) for start in starts}
+    async for session in _updated_since(target, starts[0]):
+        if session.root_id:  # A subagent's spending is in its caller's turn.
+            continue
+        only = periods.get(session.created_at[:width])
+        settled = session.status in ("waiting", "completed", "failed") and session.cost.total_usd is not None
+        if only and settled and session.updated_at.startswith(only.start):
+            only.add(session.turn_count, session.usage, session.cost)
+            continue
+        for event in await target.events(session.session_id):
+            if event.type in ("turn.completed", "turn.failed") and (period := periods.get(event.at[:width])):
+                period.add(1, *spending(event))
+    return list(periods.values())
+
+
+async def _updated_since(target: Target, start: str) -> AsyncIterator[Session]:
+    cursor = None
+    while True:
+        page = await target.sessions(limit=500, cursor=cursor)
+        for session in page.sessions:
+            if session.updated_at < start:
+                return
+            yield session
+        if not (cursor := page.next_cursor):
+            return
