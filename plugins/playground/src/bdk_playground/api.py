@@ -32,7 +32,7 @@ def router(mount: Mount) -> APIRouter | None:
             "views": [view for view, needed in needs.items() if needed in mount.routers],
             "operator": is_operator,
             "dev": mount.server.settings.dev,
-            "multi": bool(mount.prefix),
+            "prefix": mount.prefix,
             "docs": "docs" in mount.server.routers,
         }
 

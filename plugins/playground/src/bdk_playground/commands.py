@@ -50,7 +50,8 @@ class OpenPlayground(TargetCommand[None]):
                 await target.session(session)
                 page += "?" + urlencode({"session": session})
             if not target.headers:
-                return _show(self, f"{target.url.rstrip('/')}/{page}")
+                _show(self, f"{target.url.rstrip('/')}/{page}")
+                return
 
             from bdk_playground.proxy import Proxy
 

@@ -45,7 +45,9 @@ class Hit:
 def pages() -> dict[str, Page]:
     """By name: the introductory pages, then the others by title."""
     rank = {name: place for place, name in enumerate(_FIRST)}
-    found = sorted(map(_read, FOLDER.glob("*.md")), key=lambda page: (rank.get(page.name, len(rank)), page.title.lower()))
+    found = sorted(
+        map(_read, FOLDER.glob("*.md")), key=lambda page: (rank.get(page.name, len(rank)), page.title.lower())
+    )
     return {page.name: page for page in found}
 
 
@@ -71,7 +73,9 @@ def _read(file: Path) -> Page:
         if token.type == "heading_open":
             parts.append((str(token.attrs["id"]), []))
         elif parts and token.type in ("inline", "fence"):
-            parts[-1][1].append("".join(child.content or " " * (child.type == "softbreak") for child in token.children or [token]))
+            parts[-1][1].append(
+                "".join(child.content or " " * (child.type == "softbreak") for child in token.children or [token])
+            )
         _relink(token.children or [])
     title = parts[0][1][0] if parts else file.stem
     sections = [Section(file.stem, title, texts[0], anchor, " ".join(texts[1:])) for anchor, texts in parts]

@@ -1,0 +1,68 @@
+"""The agent that the playground's tests talk to."""
+
+from bdk.models import ToolResult
+from bdk.testing import Gate, Reply, call
+from bdk.usage import Usage
+
+TOKEN = "a-token-for-tests"
+AUTH = {"authorization": f"Bearer {TOKEN}"}
+GATES = {}
+ANSWER = """Order **A-1042** has shipped.
+
+| Item | Carrier | Arrives |
+|---|---|---|
+| Desk lamp | Post | Tuesday |
+
+To check it from your own code:
+
+```python
+order = find_order("A-1042")
+print(order["status"])  # shipped
+```"""
+FILES = {
+    "bot/instructions.md": "You help customers with their **orders**.\n",
+    "bot/skills/returns.md": "---\ndescription: How returns work.\n---\nAccept returns for 30 days.\n",
+    "bot/schedules/digest.md": "---\ncron: 0 9 * * *\n---\nWrite the digest.\n",
+    "bot/tools/orders.py": '''from bdk import tool
+
+@tool(effect="read")
+def find_order(order: str, limit: int = 1, tags: list[str] | None = None) -> dict:
+    """Look up an order."""
+    return {"order": order, "status": "shipped", "limit": limit, "tags": tags}
+
+@tool(needs_approval=True)
+def refund(order: str) -> str:
+    """Refund an order."""
+    return "refunded"
+''',
+    "evals/orders.eval.py": """from bdk_evals import case
+
+@case(tags=["smoke"])
+async def found(t):
+    await t.send("Where is my order?")
+    t.called_tool("find_order")
+
+@case()
+async def wrong(t):
+    await t.send("Hello")
+    t.called_tool("refund")
+
+@case()
+async def slow(t):
+    await t.send("hold the case")
+    t.succeeded()
+""",
+}
+
+
+def respond(request):
+    last = request.messages[-1]
+    if isinstance(last, ToolResult):
+        return Reply(ANSWER if last.tool_name == "find_order" else "Settled.", usage=Usage(960, 84), delay=0.1)
+    if last.text.startswith("hold"):
+        return Reply("So far", gate=GATES.setdefault(last.text, Gate()))
+    if "refund" in last.text:
+        return call("refund", order="A-1042")
+    if "order" in last.text:
+        return Reply(calls=[call("find_order", order="A-1042")], reasoning="Look it up.", usage=Usage(820, 31))
+    return f"Echo: {last.text}"

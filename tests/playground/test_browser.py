@@ -1,0 +1,159 @@
+import base64
+import os
+import shutil
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from tests.playground.agent import GATES, TOKEN
+
+pytestmark = pytest.mark.heavy
+PIXEL = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+WIDE, PHONE = {"width": 1200, "height": 760}, {"width": 375, "height": 760}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser, server):
+    with browser.new_context(viewport=WIDE, base_url=server.url) as context:
+        page, errors, urls = context.new_page(), [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
+        page.on("request", lambda request: urls.append(request.url))
+        page.goto("/support/playground")
+        page.get_by_label("Bearer token").fill(TOKEN)
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Message")).to_be_focused()
+        yield page
+        assert not errors
+        assert all(url.startswith((server.url, "data:")) and TOKEN not in url for url in urls)
+
+
+def say(page, text):
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def sees(page, text):
+    expect(page.get_by_role("main").get_by_text(text).first).to_be_visible()
+
+
+def audit(page, name):
+    """Set BDK_TEST_SCREENSHOTS to a folder to keep a picture of each view."""
+    for scheme, size in (("dark", PHONE), ("light", WIDE)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        if folder := os.environ.get("BDK_TEST_SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{name}-{scheme}.png")
+        found = Axe().run(page).response["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        assert not [(each["id"], each["nodes"][0]["html"]) for each in serious]
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+
+
+def test_chat_then_trace_logs_and_cost(page):
+    say(page, "Where is order A-1042?")
+    expect(page.locator("pre .hljs-string").first).to_have_text('"A-1042"')
+    say(page, "It came broken. Please refund it.")
+    sees(page, "needs your approval")
+    page.reload()
+    sees(page, "needs your approval")
+    audit(page, "chat")
+    press(page, "Approve")
+    sees(page, "Settled.")
+    press(page, "Trace", "link")
+    page.get_by_text("Step 2").first.click()
+    sees(page, "You help customers")
+    sees(page, '"status":"shipped"')
+    audit(page, "trace")
+    page.get_by_text("Raw events").click()
+    sees(page, "approval.resolved")
+    press(page, "Logs", "link")
+    expect(page.locator(".entry").first).to_contain_text("ses_")
+    audit(page, "logs")
+    press(page, "Cost", "link")
+    expect(page.locator("tbody tr").first).to_be_visible()
+    audit(page, "cost")
+
+
+def test_a_reload_and_a_dropped_connection_lose_nothing(page):
+    say(page, "hold on")
+    sees(page, "So far")
+    page.get_by_label("Message").fill("a draft")
+    page.route("**/stream*", lambda route: route.abort())
+    page.reload()
+    sees(page, "Reconnecting")
+    page.unroute("**/stream*")
+    sees(page, "So far")
+    expect(page.get_by_label("Message")).to_have_value("a draft")
+    press(page, "Stop")
+    sees(page, "Stopped.")
+    GATES["hold on"].open()
+
+
+def test_text_is_never_markup_and_attachments_arrive(page, model):
+    files = [("dot.png", "image/png", PIXEL), ("notes.txt", "text/plain", b"hi")]
+    page.set_input_files(
+        "[type=file]", [dict(zip(("name", "mimeType", "buffer"), file, strict=True)) for file in files]
+    )
+    sees(page, "notes.txt")
+    say(page, "<img src=/x onerror=alert(1)> ![pic](/pic.png) [link](javascript:alert(1))")
+    reply = page.locator(".prose")
+    expect(reply).to_contain_text("Echo: <img src=/x onerror=alert(1)> Image: pic link")
+    expect(reply.locator("img, [href^=javascript]")).to_have_count(0)
+    expect(page.get_by_alt_text("Attachment")).to_be_visible()
+    assert "data:image/png" in str(model.bodies[-1])
+    page.get_by_label("Search sessions").fill("onerror")
+    expect(page.locator(".list a")).to_have_count(1)
+
+
+def test_agent_calls_a_tool_and_fires_a_schedule(page):
+    press(page, "Agent", "link")
+    page.get_by_text("find_order").click()
+    for name, value in {"order": "B-7", "limit": "3", "tags": '["gift"]'}.items():
+        page.locator(f"[name={name}]").fill(value)
+    press(page, "Call")
+    sees(page, '"limit": 3')
+    sees(page, '"gift"')
+    page.get_by_text("How returns work.", exact=True).click()
+    sees(page, "for 30 days")
+    audit(page, "agent")
+    press(page, "Fire digest")
+    sees(page, "Echo:")
+
+
+def test_evals_run_cancel_and_lead_to_a_trace(page):
+    press(page, "Evals", "link")
+    press(page, "Run")
+    sees(page, "2 of 3 done")
+    audit(page, "evals")
+    press(page, "Cancel")
+    sees(page, "cancelled")
+    GATES["hold the case"].open()
+    press(page, "Open its trace", "link")
+    sees(page, "Turn 1")
+
+
+def test_the_index_and_the_manual(page):
+    press(page, "All agents", "link")
+    sees(page, "/support")
+    audit(page, "index")
+    page.goto("/docs")
+    page.get_by_label("Search the manual").fill("idempotency-key")
+    page.keyboard.press("Enter")
+    press(page, "HTTP API › Send a message", "link")
+    sees(page, "starts a session")
+    audit(page, "docs")
