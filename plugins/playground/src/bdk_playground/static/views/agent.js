@@ -18,7 +18,7 @@ const tool = (each) => html`<${Fold} key=${each.name} summary=${html`${named(eac
   ${each.needsApproval && html`<${Badge} text="needs approval" />`}<${Badge} text=${each.effect} />`}><${ToolForm} tool=${each} /><//>`;
 
 const skill = (each) => html`<${Fold} key=${each.name} summary=${named(each)}>
-  <${Loaded} url=${path`v1/skills/${each.name}`} show=${({ content }) => html`<${Markdown} text=${content} />`} /><//>`;
+  <${Loaded} url=${path`v1/skills/${each.name}`} show=${({ content }) => html`<${Value} value=${content} />`} /><//>`;
 
 const part = (each) => html`<${Fold} key=${each.name} summary=${named(each)}><${Value} value=${{ file: each.file, ...each.details }} /><//>`;
 

@@ -6,6 +6,8 @@ import { Problem } from "../parts.js";
 const RANGES = { "Last 14 days": "unit=day&count=14", "Last 24 hours": "unit=hour&count=24", "Last 90 days": "unit=day&count=90" };
 const label = ({ start }) => start.replace(/T(\d+)/, " $1:00");
 
+const price = ({ usd, unpriced }) => (unpriced ? (usd ? `over ${dollars(usd)}` : "unknown") : dollars(usd));
+
 function Chart({ title, periods, measure, format }) {
   const most = Math.max(...periods.map((period) => period[measure]));
   return html`<section class="card stack">
@@ -20,11 +22,12 @@ function Chart({ title, periods, measure, format }) {
 
 function Report({ periods }) {
   const total = (measure) => periods.reduce((sum, period) => sum + period[measure], 0);
-  const figures = { Cost: dollars(total("usd")), Tokens: number(total("tokens")), Turns: number(total("turns")) };
+  const unpriced = periods.some((period) => period.unpriced);
+  const figures = { Cost: price({ usd: total("usd"), unpriced }), Tokens: number(total("tokens")), Turns: number(total("turns")) };
   return html`
     <div class="figures">${Object.entries(figures).map(([name, value]) => html`
       <div class="card"><div class="label">${name}</div><strong>${value}</strong></div>`)}</div>
-    ${periods.some((period) => period.unpriced) && html`<p class="muted">Turns whose price is unknown count as tokens, but not as cost.</p>`}
+    ${unpriced && html`<p class="muted">Turns whose price is unknown count as tokens, but not as cost.</p>`}
     <div class="cards">
       <${Chart} title="Cost" periods=${periods} measure="usd" format=${dollars} />
       <${Chart} title="Tokens" periods=${periods} measure="tokens" format=${number} />
@@ -32,7 +35,7 @@ function Report({ periods }) {
     <table>
       <thead><tr><th>Period (UTC)</th><th>Turns</th><th>Tokens</th><th>Cost</th></tr></thead>
       <tbody>${periods.filter((period) => period.turns).reverse().map((period) => html`<tr>
-        <td>${label(period)}</td><td>${number(period.turns)}</td><td>${number(period.tokens)}</td><td>${dollars(period.usd)}</td>
+        <td>${label(period)}</td><td>${number(period.turns)}</td><td>${number(period.tokens)}</td><td>${price(period)}</td>
       </tr>`)}</tbody>
     </table>`;
 }

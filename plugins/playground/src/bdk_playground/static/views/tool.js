@@ -15,15 +15,17 @@ function fieldsOf({ properties = {}, required = [], $defs = {} }) {
 }
 
 function Control({ field: { name, type, choices, required, default: preset } }) {
-  const shared = { name, required, placeholder: preset == null ? null : JSON.stringify(preset) };
+  const hint = type === "string" ? preset : preset == null ? "JSON" : JSON.stringify(preset);
   if (choices) {
     return html`<select name=${name} required=${required}>
       <option value="">${required ? "Choose…" : "Default"}</option>
       ${choices.map((choice) => html`<option value=${JSON.stringify(choice)}>${String(choice)}</option>`)}
     </select>`;
   }
-  if (type === "integer" || type === "number") return html`<input type="number" step=${type === "number" ? "any" : 1} ...${shared} />`;
-  return html`<textarea rows="1" placeholder=${type === "string" ? null : "JSON"} name=${name} required=${required} />`;
+  if (type === "integer" || type === "number") {
+    return html`<input type="number" step=${type === "number" ? "any" : 1} placeholder=${preset} name=${name} required=${required} />`;
+  }
+  return html`<textarea rows="1" placeholder=${hint} name=${name} required=${required} />`;
 }
 
 function valueOf(field, text) {
