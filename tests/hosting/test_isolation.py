@@ -11,6 +11,9 @@ from bdk.testing import Gate, Reply, ScriptedModel, write_project
 from tests.hosting.git_server import TOKEN, Handler, Loopback
 from tests.hosting.hooks import LISTENER, announce, release_hook, seen
 from tests.hosting.plane import control_plane, until
+from tests.mcp.support import listening
+from tests.mcp.test_oauth import Protected
+from tests.scm.standin import TOKEN as FORGE_TOKEN
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(600)]
 
@@ -24,11 +27,12 @@ def build_wheel(folder, *_, **__):
 """
 SCOUT = {
     "bot/instructions.md": "Look around.",
-    "pyproject.toml": '[project]\nname = "scout"\nversion = "1"\ndependencies = ["tiny", "inner", "bdk-core"]\n'
+    "pyproject.toml": '[project]\nname = "scout"\nversion = "1"\ndependencies = ["tiny", "inner"]\n'
     '[tool.uv.sources]\ninner = { path = "inner" }\n',
     "inner/pyproject.toml": '[project]\nname = "inner"\nversion = "1"\n'
     '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
     "inner/backend.py": BACKEND,
+    "bot/mcp-connections/docs.py": "from bdk_mcp import Connection\nconnection = Connection(account=True)\n",
     "bot/tools/look.py": '''
 import os, socket, httpx, inner, tiny
 from bdk import tool
@@ -87,7 +91,15 @@ def gate():
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory, git_server, gate):
+def docs():
+    server = Protected()
+    server.valid = "the-accounts-token"
+    with listening(server.app) as server.url:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory, git_server, gate, forge, docs):
     folder = tmp_path_factory.mktemp("isolation")
     project = folder / "crew"
     write_project(project / "scout", SCOUT | {"inner/forbidden.txt": str(folder / "plane" / "hosting.db")})
@@ -96,7 +108,7 @@ def team(tmp_path_factory, git_server, gate):
     git_server.publish(project, "private/crew")
     with ScriptedModel(lambda _: Reply("Done.", gate=gate)).serve() as model, Loopback(Index) as index:
         env = git_server.env | model.env | {"UV_DEFAULT_INDEX": f"http://127.0.0.1:{index.server_port}/simple"}
-        env |= {"GITHUB_API_BASE_URL": "http://127.0.0.1:1"}
+        env |= {"GITHUB_API_BASE_URL": forge.env["GITHUB_API_BASE_URL"]}
         shared = [f"--share-env={name}" for name in (*model.env, "GITHUB_API_BASE_URL")]
         with control_plane(folder, *shared, env=env) as plane:
             user = plane.user("acme")
@@ -104,6 +116,8 @@ def team(tmp_path_factory, git_server, gate):
             assert "bdk account set-git" in refused.json["error"]
             user.json("account", "set-git", git_server.host, input=TOKEN)
             user.json("secrets", "set", "listener", "GITHUB_WEBHOOK_SECRET", "--create", input="its-own-secret")
+            user.json("account", "set-git", forge.url.removeprefix("http://"), "--share", input=FORGE_TOKEN)
+            user.json("account", "set-mcp", "docs", f"{docs.url}/mcp", input=docs.valid)
             deployed = user.json("deploy", "--all", "--allow-domain", "allowed.localhost", cwd=project)
             user.plane, user.project, user.aliases = (
                 plane,
@@ -151,6 +165,7 @@ def test_webhooks_arrive_by_the_relay_and_by_the_alias(team):
     announce(team, "acme/other", "elsewhere")
     announce(team, "acme/shop", "relayed")
     assert until(lambda: seen(alias, team.http.headers)["tags"]) == ["relayed"]
+    assert seen(alias, team.http.headers)["token"][::-1] == FORGE_TOKEN
     for secret, status in (("a guess", 401), ("its-own-secret", 200)):
         hook = release_hook(secret, "acme/shop", "direct")
         assert httpx.post(f"{alias}/v1/channels/github", **hook).status_code == status
@@ -167,3 +182,18 @@ def test_a_managed_start_returns_on_acceptance_and_can_be_cancelled(team):
         next(event for event in events if event["type"] == "step.started")
         assert team.json("cancel-runs", "scout")["cancelledRuns"] == 1
         assert next(event for event in events if event["type"] == "turn.failed")["data"]["status"] == "cancelled"
+
+
+def test_a_deployment_reaches_its_account_connection(team, docs):
+    scout(team, "docs__whoami")
+    assert ("/mcp", f"Bearer {docs.valid}") in docs.seen
+
+
+def test_an_installed_mcp_entry_reaches_the_deployment(team):
+    install = ("mcp", "install", "--prod", "--slug", "scout", "--print")
+    assert team.json(*install)["entry"]["args"][-5:] == ["--prod", "--slug", "scout", "--team", "acme"]
+    remote = team.json(*install, "--remote")["entry"]
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
+    headers = remote["headers"] | {"Accept": "application/json, text/event-stream"}
+    assert "serverInfo" in httpx.post(remote["url"], json=request, headers=headers, timeout=60).text

@@ -1,21 +1,26 @@
 """A laptop that follows a repository through the control plane."""
 
+from pathlib import Path
+
 import pytest
 
 from bdk.testing import run, serve, write_project
 from tests.hosting.hooks import LISTENER, announce, seen
 from tests.hosting.plane import until
+from tests.mcp.support import listening
+from tests.mcp.test_oauth import Protected, point_at
+from tests.scm.standin import TOKEN
 
 FOLLOW = ("--cursor-events", "--repo", "acme/Shop")
 
 
 @pytest.fixture(scope="module")
-def member(plane):
+def member(plane, forge):
     user = plane.user("listeners")
-    # Nothing here calls the model or the forge.
+    # Nothing here calls the model.
     user.env |= {"BDK_MODEL": "openai/unused", "OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
-    user.env |= {"GITHUB_API_BASE_URL": "http://127.0.0.1:1"}
-    user.json("account", "set-git", "127.0.0.1:1", "--share", input="the-shared-token\n")
+    user.env |= {"GITHUB_API_BASE_URL": forge.env["GITHUB_API_BASE_URL"]}
+    user.json("account", "set-git", forge.url.removeprefix("http://"), "--share", input=TOKEN)
     return user
 
 
@@ -28,7 +33,7 @@ def test_events_reach_a_laptop_once_and_wait_while_it_is_off(plane, member, tmp_
         announce(plane.user("others"), "acme/shop", "of-another-team")
         assert [announce(member, "ACME/shop", "v1").json()["accepted"] for _ in range(2)] == [1, 0]
         assert until(lambda: seen(served.url)["tags"]) == ["v1"]
-        assert seen(served.url)["token"][::-1] == "the-shared-token"
+        assert seen(served.url)["token"][::-1] == TOKEN
     announce(member, "acme/shop", "v2")
     with serve(project, *FOLLOW, "--bearer-token", "local-token", env=member.env) as served:
         headers = {"Authorization": "Bearer local-token"}
@@ -46,3 +51,14 @@ def test_a_token_that_is_not_shared_stays_in_the_control_plane(member):
     member.http.put("/v1/account/git/git.example", json={"user": "x", "token": "for-fetches"}).raise_for_status()
     assert member.http.get("/v1/account/git/git.example").json() == {"token": None}
     assert "for-fetches" not in member.http.get("/v1/account").text
+
+
+def test_mcp_oauth_stores_its_tokens_as_secrets(member, tmp_path):
+    member.http.post("/v1/deployments/crm/secrets", json={"values": {}, "create": True}).raise_for_status()
+    server, browser = Protected(), Path(__file__).parent.parent / "mcp" / "browser.sh"
+    with listening(server.app) as server.url:
+        point_at(tmp_path, f"{server.url}/mcp")
+        env = member.env | {"BROWSER": str(browser)}
+        done = run("mcp", "oauth", "my-crm", "--store", "--slug", "crm", cwd=tmp_path, env=env)
+    assert done.returncode == 0, done
+    assert "MCP_OAUTH_MY_CRM_REFRESH_TOKEN" in member.http.get("/v1/deployments/crm").json()["secretNames"]

@@ -29,12 +29,14 @@ _FETCH = (
     'git init -q --template= && git fetch -q --depth 1 -- "$0" "$1" && git checkout -q FETCH_HEAD && git rev-parse HEAD'
 )
 # $0 is the project's folder. The arguments keep bdk itself out of what a lock file asks for.
+# After a lock file that is up to date, pyproject.toml adds nothing.
 _INSTALL = """
 cd "$0" 2>/dev/null || { echo "The repository has no folder $0. Check --path."; exit 1; }
 if [ -f uv.lock ]; then
-    uv export --quiet --locked --no-default-groups --no-emit-project "$@" --output-file "$WORK/locked.txt" &&
+    uv export --quiet --frozen --no-default-groups --no-emit-project "$@" --output-file "$WORK/locked.txt" &&
     uv pip install --quiet --no-deps --requirements "$WORK/locked.txt"
-elif [ -f pyproject.toml ]; then
+fi &&
+if [ -f pyproject.toml ]; then
     uv pip install --quiet --overrides "$WORK/overrides.txt" --requirements pyproject.toml
 fi &&
 uv pip install --quiet --no-config --no-index --no-deps --requirements "$WORK/overrides.txt"
