@@ -54,7 +54,7 @@ def test_without_a_public_url_only_local_users_are_served(owner):
         ({"A": "é" * 2049}, 413),
         ({"lower": "x"}, 400),
         ({"CURSOR_KEY": "x"}, 400),
-        ({"LD_PRELOAD": "x"}, 400),
+        ({"HTTPS_PROXY": "x"}, 400),
         ({"A": "a\0b"}, 400),
         ({f"S{number}": "x" for number in range(33)}, 400),
     ],

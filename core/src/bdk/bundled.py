@@ -18,7 +18,7 @@ _PROVIDERS: dict[Offer, dict[str, str]] = {
         "acp": "acp bridge bridges",
         "playground": "playground docs",
         "hosting": "hosting login logout whoami deploy deployments deployment stop cancel-runs event-repos upgrade "
-        "delete rotate-token secrets",
+        "delete rotate-token secrets account",
         "diagnostics": "hosts host",
         "cluster": "state",
     },

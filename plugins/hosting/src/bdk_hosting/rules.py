@@ -20,8 +20,8 @@ _DOMAIN = re.compile(r"(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z]{2,63}
 _SECRET_NAME = re.compile(r"[A-Z][A-Z0-9_]{0,63}")
 _REPO = re.compile(r"[\w.~-]+(/[\w.-]+)+", re.ASCII)
 _REF = re.compile(r"[^\x00-\x20\x7f~^:?*\[\\+-][^\x00-\x20\x7f~^:?*\[\\]{0,254}")
-# The sandbox sets these, or they would act on the programs that set it up.
-_RESERVED_PREFIXES = ("CURSOR_", "LD_", "DYLD_", "BDK_API_", "BDK_HOSTING_")
+# The control plane sets these.
+_RESERVED_PREFIXES = ("CURSOR_", "BDK_API_", "BDK_HOSTING_")
 _RESERVED = frozenset(
     [
         "PATH",

@@ -260,4 +260,4 @@ class Supervisor:
     def _explain(self, error: Exception) -> str:
         if not isinstance(error, BdkError):
             log.error("A deployment's supervisor failed unexpectedly.", exc_info=error)
-        return self.journal.redacted(describe(error))
+        return self.journal.redacted(describe(error)).rstrip(".") + "."

@@ -10,6 +10,9 @@ import socket
 import sys
 from contextlib import suppress
 
+ENV_PREFIX = "BDK_JOB_"
+"""The command's variables come under this, so that none can act on the programs that set the sandbox up."""
+
 
 def main(channel_fd: str, ports: str, *command: str) -> None:
     channel = socket.socket(fileno=int(channel_fd))
@@ -26,8 +29,9 @@ def main(channel_fd: str, ports: str, *command: str) -> None:
     _start_watcher(channel)
     routes = {"http_proxy": proxy_url, "https_proxy": proxy_url, "no_proxy": "127.0.0.1"}
     routes |= {name.upper(): value for name, value in routes.items()}
+    env = {name.removeprefix(ENV_PREFIX): value for name, value in os.environ.items() if name.startswith(ENV_PREFIX)}
     try:
-        os.execvpe(command[0], command, {**os.environ, **routes})
+        os.execvpe(command[0], command, env | routes)
     except OSError as error:
         sys.exit(f"Cannot run {command[0]}: {error.strerror}.")
 

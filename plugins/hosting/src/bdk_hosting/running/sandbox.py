@@ -20,6 +20,7 @@ from bdk.errors import BdkError, UnsupportedError
 from bdk.text import shorten
 from bdk_hosting.plane.config import Config
 from bdk_hosting.running.egress import Egress
+from bdk_hosting.running.enter import ENV_PREFIX
 from bdk_hosting.running.policy import Policy
 from bdk_runtime.workspace.sandbox import Confinement, confine
 
@@ -123,13 +124,14 @@ async def start(job: Job, config: Config) -> Process:
     command = list(map(str, (PYTHON, "-I", "-S", _ENTER, theirs.fileno(), ports, *job.command)))
     certificates = {name: Path(os.environ[name]).resolve() for name in _CERTIFICATES if os.environ.get(name)}
     basics = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
+    env = {**basics, **{name: str(path) for name, path in certificates.items()}, **job.env}
     with theirs:
         if config.sandbox:
             command = confine(command, _confinement(job, config, list(certificates.values())))
         process = await asyncio.create_subprocess_exec(
             *command,
             cwd="/" if config.sandbox else job.cwd,
-            env={**basics, **{name: str(path) for name, path in certificates.items()}, **job.env},
+            env={"LANG": "C.UTF-8"} | {ENV_PREFIX + name: value for name, value in env.items()},
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
