@@ -20,7 +20,7 @@ FILES = {
 
 def respond(request):
     if (text := request.messages[-1].text).startswith("Question"):
-        return [call("look", text=f"{number} of {text}") for number in range(20)]
+        return [call("look", text=f"{number} of {text}") for number in range(50)]
     return "An **answer**, with code:\n\n```python\nprint(1)\n```"
 
 

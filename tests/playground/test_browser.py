@@ -71,6 +71,7 @@ def test_chat_then_trace_logs_and_cost(page):
     sees(page, "needs your approval")
     page.reload()
     sees(page, "needs your approval")
+    expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
     audit(page, "chat")
     press(page, "Approve")
     sees(page, "Settled.")

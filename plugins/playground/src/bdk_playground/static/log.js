@@ -80,11 +80,17 @@ class Log {
 async function follow(sessionId, log, signal, changed) {
   while (!signal.aborted) {
     try {
+      if (!log.events.length) {
+        // The past comes in one piece, so that it is drawn once.
+        const past = await request(path`v1/session/${sessionId}/events?format=json`, { signal });
+        for (const event of (await past.json()).events) log.add(event);
+        changed();
+      }
       const next = (log.events.at(-1)?.index ?? -1) + 1;
       const response = await request(path`v1/session/${sessionId}/stream?startIndex=${next}`, { signal });
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+      if (log.error) changed();
       log.error = null;
-      changed();
       for (let rest = "", chunk; !(chunk = await reader.read()).done; changed()) {
         const lines = chunk.value.split("\n");
         lines[0] = rest + lines[0];

@@ -36,10 +36,11 @@ export function Loaded({ url, show }) {
   return data ? show(data) : error ? html`<${Problem} error=${error} />` : html`<p class="muted">Loading…</p>`;
 }
 
-/** The end of a long list, with a button for what came before. */
-export function Latest({ items, step, show }) {
+/** The end of a long list, about `step` rows of it, with a button for what came before. */
+export function Latest({ items, step, show, rows = () => 1 }) {
   const [count, setCount] = useState(step);
-  const hidden = Math.max(items.length - count, 0);
+  let hidden = items.length;
+  for (let room = count; hidden > 0 && (room > 0 || items.length - hidden < 2); ) room -= rows(items[--hidden]);
   return html`
     ${hidden > 0 && html`<button class="more" onClick=${() => setCount(count * 2)}>Show earlier (${number(hidden)})</button>`}
     ${items.slice(hidden).map(show)}`;

@@ -57,15 +57,24 @@ const Turn = ({ id, turn }) => html`
 export function Chat({ app, id, session, log }) {
   const scroller = useRef();
   const atEnd = useRef(true);
-  const track = ({ target }) => (atEnd.current = target.scrollHeight - target.scrollTop - target.clientHeight < 80);
+  const lastTop = useRef(0);
+  // Only scrolling up lets go of the end: content can grow between a scroll and its event.
+  const track = ({ target: { scrollHeight, scrollTop, clientHeight } }) => {
+    atEnd.current = scrollHeight - scrollTop - clientHeight < 80 || (atEnd.current && scrollTop >= lastTop.current);
+    lastTop.current = scrollTop;
+  };
   useLayoutEffect(() => {
-    if (atEnd.current) scroller.current.scrollTop = scroller.current.scrollHeight;
-  });
+    const box = scroller.current;
+    const sizes = new ResizeObserver(() => atEnd.current && (box.scrollTop = box.scrollHeight));
+    for (const element of [box, box.firstElementChild]) sizes.observe(element);
+    return () => sizes.disconnect();
+  }, []);
   return html`
     <div class="scroll" ref=${scroller} onScroll=${track} role="log" aria-label="Conversation" aria-busy=${log.busy} tabindex="0">
       <div class="thread">
         ${!id && html`<${Empty} title="Talk to ${app.name}">Its tool calls show here as they happen, and Trace has every step.<//>`}
-        <${Latest} items=${log.turns} step=${20} show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
+        <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
+          show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
       </div>
     </div>
     ${session?.mode === "task" || session?.subagent

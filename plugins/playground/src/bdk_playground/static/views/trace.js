@@ -61,7 +61,8 @@ function RawEvents({ events }) {
 export function Trace({ id, log }) {
   if (!id) return html`<${Empty} title="Choose a session">Its steps, tools and subagents show here on a timeline.<//>`;
   return html`<div class="scroll"><div class="page stack">
-    <${Latest} items=${log.turns} step=${20} show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
+    <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
+      show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
     <${Fold} summary="Raw events (${number(log.events.length)})"><${RawEvents} events=${log.events} /><//>
   </div></div>`;
 }
