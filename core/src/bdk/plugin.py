@@ -106,7 +106,10 @@ class SlotSpec(NamedTuple):
 
 
 class BackendSpec(NamedTuple):
-    """`name` is a URL scheme. `load` takes the URL and returns an async context manager of the back end."""
+    """`name` is a URL scheme. `load` returns an async context manager of the back end.
+
+    It takes the URL and the server's option values, among which `agent` is the agent's slug.
+    """
 
     name: str
     role: Literal["store", "dispatcher"]

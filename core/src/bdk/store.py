@@ -6,7 +6,7 @@ What is written with a `session_id` is deleted with that session.
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from attrs import frozen
 
@@ -186,3 +186,21 @@ class Store(Protocol):
 
     async def tidy(self) -> None:
         """Remove expired records."""
+
+
+class Observer(Protocol):
+    def session_changed(self, session_id: str) -> None:
+        """Another process has written to the session."""
+
+    async def presumed_dead(self) -> None:
+        """The store refuses this process's writes, and its sessions and lease are others' now. Drop all such work.
+
+        Afterwards the store takes writes again, under a new `Store.process`.
+        """
+
+
+@runtime_checkable
+class SharedStore(Store, Protocol):
+    """A store that processes on several machines use. Workspaces are kept in it too."""
+
+    def observe(self, observer: Observer) -> None: ...

@@ -63,8 +63,9 @@ async def _call_in_session(
     calls = [{"callId": call_id, "toolName": tool.name, "args": given}]
     await record("actions.requested", {"calls": calls}, needs_idle=tool.effect != "read")
     context = RunContext(host, session, call_id, record)
-    outcome = (
-        DRY_RUN if is_stubbed(tool, session) else await invoke(tool, partial(tool.run, arguments, context), context)
-    )
+    outcome = DRY_RUN
+    if not is_stubbed(tool, session):
+        async with host.files_of(session):
+            outcome = await invoke(tool, partial(tool.run, arguments, context), context)
     await record("action.result", outcome.as_event(call_id, tool.name))
     return outcome

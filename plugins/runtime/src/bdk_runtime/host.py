@@ -4,21 +4,20 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from bdk.errors import BdkError, InvalidError, describe
+from bdk.errors import BdkError, UnavailableError, describe
 from bdk.events import Event
 from bdk.host import Dispatcher, Origin
 from bdk.models import Model
-from bdk.plugin import BackendSpec
 from bdk.project import Project
-from bdk.registry import installed, load
 from bdk.sessions import OPERATOR, Caller, Receipt, Send, Session
-from bdk.store import Change, Store
+from bdk.store import Change, SharedStore, Store
 from bdk.tools import Tool
+from bdk_runtime.backends import open_store
 from bdk_runtime.background import Background
 from bdk_runtime.context import RunContext
 from bdk_runtime.dispatch import LocalDispatcher
@@ -40,6 +39,7 @@ from bdk_runtime.turns.turn import Turn
 
 if TYPE_CHECKING:
     from bdk_runtime.workspace.folders import Workspaces
+    from bdk_runtime.workspace.mirror import Mirror
 
 HOOK_GRACE_SECONDS = 10
 
@@ -63,6 +63,12 @@ class AgentHost:
         self.desk = Desk(self.logs, intake, self._relay, lambda: self.workspaces)
         self._hooks = Hooks(self)
         self._watch_for_hooks()
+        self.mirror: Mirror | None = None
+        if isinstance(store, SharedStore):
+            from bdk_runtime.workspace import mirror
+
+            self.mirror = mirror.Mirror(store, state_dir)
+            store.observe(self)
 
     @property
     def model_name(self) -> str:
@@ -72,7 +78,18 @@ class AgentHost:
     def workspaces(self) -> "Workspaces":
         from bdk_runtime.workspace.folders import Workspaces
 
-        return Workspaces(self.state_dir, self.project)
+        return Workspaces(self.state_dir, self.project, self.mirror)
+
+    def files_of(self, session: Session) -> AbstractAsyncContextManager[None]:
+        """Around code that may use the session's workspace."""
+        return self.workspaces.synced(session.root_id or session.session_id) if self.mirror else nullcontext()
+
+    def session_changed(self, session_id: str) -> None:
+        self.logs.wake(session_id)
+
+    async def presumed_dead(self) -> None:
+        for log in self.logs.all_active():
+            log.abandon(UnavailableError("This replica was presumed dead. Try again.", code="replica_fenced"))
 
     def target(self, caller: Caller = OPERATOR) -> LocalTarget:
         return LocalTarget(self, caller)
@@ -191,11 +208,7 @@ async def open_host(
     model: Model | None = None,
 ) -> AsyncIterator[AgentHost]:
     """Run a loaded project. `embedded` allows the embedded model as a last resort; `model` stands in for any."""
-    url = options.get("store") or f"sqlite://{state_dir.absolute()}"
-    scheme, backends = url.partition("://")[0], installed().declared(BackendSpec)
-    if scheme not in backends:
-        raise InvalidError(f"No installed pack provides a {scheme[:20]!r} store.")
-    async with load(backends[scheme].load)(url) as store:
+    async with open_store(state_dir, options) as store:
         host = AgentHost(project, state_dir, store, Models(embedded=embedded, stand_in=model))
         try:
             yield host

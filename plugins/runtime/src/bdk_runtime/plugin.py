@@ -1,5 +1,8 @@
 from bdk.plugin import BackendSpec, ChannelSpec, InspectorSpec, ServiceSpec, Setting, SlotSpec, TargetSpec, hookimpl
 
+STORE = Setting("BDK_STORE", "The URL of the store that `bdk serve` uses.", secret=True)
+TEMPORAL = Setting("BDK_TEMPORAL", "Temporal's HOST:PORT, for `bdk serve`.")
+
 
 @hookimpl
 def bdk_targets() -> list[TargetSpec]:
@@ -42,7 +45,7 @@ def bdk_backends() -> list[BackendSpec]:
 
 @hookimpl
 def bdk_settings() -> list[Setting]:
-    return [Setting("BDK_MODEL", "The model of an agent that names none.")]
+    return [Setting("BDK_MODEL", "The model of an agent that names none."), STORE, TEMPORAL]
 
 
 @hookimpl

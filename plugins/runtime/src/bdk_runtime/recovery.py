@@ -31,9 +31,13 @@ class Recovery:
         return Health(self._fault is None, {"error": self._fault} if self._fault else {})
 
     async def sweep(self) -> None:
-        for stored in await self._host.store.held_sessions():
-            if not stored.session.root_id and not self._host.logs.active(stored.session.session_id):
-                await self._host.logs.recover(stored.session.session_id)
+        store, logs = self._host.store, self._host.logs
+        held = await store.held_sessions()
+        others = {stored.holder for stored in held if stored.holder and stored.holder != store.process}
+        alive = {holder for holder in others if await store.is_alive(holder)}
+        for stored in held:
+            if not (stored.holder in alive or stored.session.root_id or logs.active(stored.session.session_id)):
+                await logs.recover(stored.session.session_id)
 
     async def _watch(self) -> None:
         for sweeps in count(1):

@@ -15,6 +15,7 @@ from bdk.plugin import RouterSpec
 from bdk.project import Project
 from bdk.serving import ListedAgent, Service
 from bdk.sessions import Caller, Session
+from bdk.store import SharedStore
 from bdk.target import LogPage
 from bdk_runtime.host import AgentHost
 from bdk_runtime.loading.loader import load_project, require_valid
@@ -58,6 +59,9 @@ class AgentMount:
         self._broken_routers: dict[str, str] = {}
         self._changing = asyncio.Lock()
         self._standby: asyncio.Task[None] | None = None
+        self._is_draining = False
+        if isinstance(host.store, SharedStore):
+            host.store.observe(self)
 
     @property
     def services(self) -> Mapping[str, Service]:
@@ -125,6 +129,7 @@ class AgentMount:
 
     async def drain(self, timeout: float) -> None:
         """Leased services bring work, so they stop at once. The others see the last turns out."""
+        self._is_draining = True
         if self._standby:
             self._standby.cancel()
         with self.ring.current():
@@ -132,6 +137,19 @@ class AgentMount:
                 bringers = self._services.drain(max(timeout, MIN_DRAIN_SECONDS), only_leased=True)
                 await asyncio.gather(bringers, self.host.drain(timeout))
                 await self._services.drain(MIN_DRAIN_SECONDS)
+
+    def session_changed(self, session_id: str) -> None:
+        pass
+
+    async def presumed_dead(self) -> None:
+        """The lease is another's now, so stand by for it again."""
+        with self.ring.current():
+            async with self._changing:
+                if self.leased and not self._is_draining:
+                    self.leased = False
+                    await self._services.drain(MIN_DRAIN_SECONDS)
+                    await self._start_services()
+                    self._standby = asyncio.create_task(self._await_lease())
 
     async def health(self) -> dict[str, Any]:
         services = await self._services.health()

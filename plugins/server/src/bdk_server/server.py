@@ -12,6 +12,7 @@ from bdk import registry
 from bdk.plugin import RouterSpec
 from bdk.serving import ListedAgent, ServerSettings
 from bdk.sessions import Caller
+from bdk_runtime.backends import server_options
 from bdk_runtime.host import open_host
 from bdk_runtime.loading.discovery import Location
 from bdk_server.access import Access
@@ -84,7 +85,9 @@ class AgentServer:
         self._log_handler.rings.append(ring)
         with ring.current():
             project, state_dir = load_valid(location.root), location.state_dir(state_root)
-            opening = open_host(project, state_dir, embedded=self.settings.dev, options=self.settings.options)
+            options = server_options(self.settings.options, location.slug)
+            redactor.learn(options["store"])
+            opening = open_host(project, state_dir, embedded=self.settings.dev, options=options)
             host = await stack.enter_async_context(opening)
             await host.warm()
         mount = self.served[prefix] = AgentMount(self, prefix, host, ring)

@@ -131,13 +131,13 @@ class SessionLog:
         try:
             write = self._store.write(SaveSession(stored, events), *changes)
         except Exception as error:
-            self._break(error)
+            self.abandon(error)
         else:
             write.add_done_callback(partial(self._saved, self.next_index))
 
     def _saved(self, until: int, write: asyncio.Future[None]) -> None:
         if error := write.exception():
-            self._break(error)
+            self.abandon(error)
         if self.failure:
             return
         self._stored_until = until
@@ -157,7 +157,8 @@ class SessionLog:
         self._shown_until = until
         self._audience.published(self, events)
 
-    def _break(self, error: BaseException) -> None:
+    def abandon(self, error: BaseException) -> None:
+        """Write no more: what is stored is all that counts."""
         if self.failure:
             return
         self.failure = error

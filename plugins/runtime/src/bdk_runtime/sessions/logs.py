@@ -92,7 +92,7 @@ class SessionLogs:
     def forget(self, session_id: str) -> None:
         self._logs.pop(session_id, None)
         self._idle_weight -= self._idle.pop(session_id, 0)
-        self._wake(session_id)
+        self.wake(session_id)
 
     async def changed(self, session_id: str, timeout: float | None = None) -> None:
         """Wait until this process shows more of the session."""
@@ -106,7 +106,7 @@ class SessionLogs:
                 del self._readers[session_id]
 
     def published(self, log: SessionLog, events: Sequence[Event]) -> None:
-        self._wake(log.id)
+        self.wake(log.id)
         for listener in self.listeners:
             try:
                 for event in events:
@@ -183,7 +183,7 @@ class SessionLogs:
             if not self.active(oldest):
                 del self._logs[oldest]
 
-    def _wake(self, session_id: str) -> None:
+    def wake(self, session_id: str) -> None:
         for reader in self._readers.pop(session_id, ()):
             if not reader.done():
                 reader.set_result(None)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from bdk.events import encode_lines
+from bdk.sessions import Session
 from bdk.store import (
     ABSENT,
     Change,
@@ -61,14 +62,22 @@ def scope_word(namespace: str) -> str:
     return namespace.encode().hex() + "0"
 
 
+def is_held(stored: StoredSession) -> bool:
+    return stored.holder is not None or stored.session.status in ("queued", "running")
+
+
+def label_of(session: Session) -> str:
+    """What a search for sessions matches."""
+    return f"{session.session_id}\n{session.title or ''}\n{session.conversation or ''}".casefold()
+
+
 def _statement(sql: str, parameters: tuple[Any, ...]) -> Step:
     return lambda db: db.execute(sql, parameters)
 
 
 def _save_session(stored: StoredSession, encoded: bytes, chunk: tuple[int, bytes] | None, db: Connection) -> None:
     session = stored.session
-    held = stored.holder is not None or session.status in ("queued", "running")
-    label = f"{session.session_id}\n{session.title or ''}\n{session.conversation or ''}".casefold()
+    held, label = is_held(stored), label_of(session)
     row = (stored.version, stored.next_index, stored.holder, stored.recoveries, held, session.updated_at, label)
     if stored.version == 1:
         saved = db.execute(

@@ -35,7 +35,7 @@ _decode = msgspec.json.Decoder().decode
 
 
 @asynccontextmanager
-async def open_store(url: str) -> AsyncIterator[Store]:
+async def open_store(url: str, options: object = None) -> AsyncIterator[Store]:
     """`url` is `sqlite://` followed by the state folder."""
     folder = Path(url.removeprefix("sqlite://"))
     store = SqliteStore(folder, await Database.open(folder))
@@ -126,13 +126,7 @@ class SqliteStore:
     async def records(
         self, namespace: str, prefix: str = "", *, limit: int = 1000, after: str | None = None, reverse: bool = False
     ) -> list[Record]:
-        # One bound on each side, so that the index serves both. Keys compare as UTF-8, which has no byte 0xFF.
-        low = prefix.encode(errors="surrogatepass")
-        high = low + b"\xff"
-        if after is not None and reverse:
-            high = min(high, after.encode(errors="surrogatepass"))
-        elif after is not None:
-            low = max(low, after.encode(errors="surrogatepass") + b"\0")
+        low, high = key_range(prefix, after, reverse=reverse)
         sql = (
             f"{_RECORDS} WHERE namespace = ? AND key >= CAST(? AS TEXT) AND key < CAST(? AS TEXT) AND {LIVE}"
             f" ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT ?"
@@ -202,6 +196,17 @@ class SqliteStore:
             return action(*args)
         except OSError as error:
             raise explain(self._folder, error) from error
+
+
+def key_range(prefix: str, after: str | None, *, reverse: bool) -> tuple[bytes, bytes]:
+    # One bound on each side, so that the index serves both. Keys compare as UTF-8, which has no byte 0xFF.
+    low = prefix.encode(errors="surrogatepass")
+    high = low + b"\xff"
+    if after is not None and reverse:
+        high = min(high, after.encode(errors="surrogatepass"))
+    elif after is not None:
+        low = max(low, after.encode(errors="surrogatepass") + b"\0")
+    return low, high
 
 
 def query_words(query: str) -> list[str]:

@@ -119,7 +119,8 @@ async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: Any) -> Outcom
     if tool.effect == "write":
         turn.append("action.started", {"callId": call.call_id, "toolName": call.tool_name})
         await turn.log.stored()
-    return await invoke(tool, partial(tool.run, arguments, context), context)
+    async with turn.host.files_of(session):
+        return await invoke(tool, partial(tool.run, arguments, context), context)
 
 
 async def _fit(turn: Turn, call: ToolCall, outcome: Outcome) -> Outcome:

@@ -8,6 +8,8 @@ SHOW_EVERY = 0.05
 """Seconds. The first chunk is shown at once."""
 STORE_EVERY = 1.0
 """Seconds. Readers in other processes see only what is stored."""
+SHARE_EVERY = 0.1
+"""Seconds, in its place, where readers are mostly on other machines."""
 
 
 class DeltaWriter:
@@ -36,7 +38,7 @@ class DeltaWriter:
         self._turn.append(self._kind, {"text": text})
         now = self._loop.time()
         self._show_at = now + SHOW_EVERY
-        self._store_at = self._store_at or now + STORE_EVERY
+        self._store_at = self._store_at or now + (SHARE_EVERY if self._turn.host.mirror else STORE_EVERY)
         if now >= self._store_at:
             self._store_at = None
             self._turn.log.save_soon()

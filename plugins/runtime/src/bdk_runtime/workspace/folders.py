@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from bdk.errors import InvalidError, TooLargeError, UnavailableError
 from bdk.project import Project
@@ -15,13 +17,17 @@ from bdk.text import shorten
 from bdk_runtime.state_folder import make_state_folder
 from bdk_runtime.workspace.confined import MAX_DEPTH, Confined
 
+if TYPE_CHECKING:
+    from bdk_runtime.workspace.mirror import Mirror
+
 OUTPUTS = ".outputs"
 MAX_NAME_BYTES = 255
 _BAD_PATH = (errno.EACCES, errno.EINVAL, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR)
 
 
 class Workspaces:
-    def __init__(self, state_dir: Path, project: Project) -> None:
+    def __init__(self, state_dir: Path, project: Project, mirror: "Mirror | None" = None) -> None:
+        self._mirror = mirror
         self._state = state_dir
         self._seed = project.folder / "sandbox" / "workspace"
 
@@ -35,21 +41,29 @@ class Workspaces:
                     raise UnavailableError(f"Cannot make the workspace {folder}: {error}.") from error
         return folder
 
+    def synced(self, session_id: str) -> AbstractAsyncContextManager[None]:
+        """With a shared store: fetch the session's files before the block, and store them after it."""
+        return self._mirror.synced(self._folder(session_id)) if self._mirror else nullcontext()
+
     async def add(self, session_id: str, files: Mapping[str, str | bytes]) -> None:
         if files:
-            await asyncio.to_thread(lambda: self._write(session_id, check_files(files)))
+            async with self.synced(session_id):
+                await asyncio.to_thread(lambda: self._write(session_id, check_files(files)))
 
     async def spill(self, session_id: str, call_id: str, text: str) -> str:
         """Keep a large tool output. Returns its path in the workspace."""
         # A model chooses call ids, and some use the same one again.
         path = f"{OUTPUTS}/{re.sub(r'[^A-Za-z0-9_-]', '_', call_id[:64])}-{os.urandom(4).hex()}.txt"
-        await asyncio.to_thread(self._write, session_id, {path: text.encode(errors="replace")})
+        async with self.synced(session_id):
+            await asyncio.to_thread(self._write, session_id, {path: text.encode(errors="replace")})
         return path
 
     async def remove(self, session_id: str) -> None:
         folder = self._folder(session_id)
         if folder.exists():
             await asyncio.to_thread(remove_tree, folder)
+        if self._mirror:
+            await self._mirror.forget(folder)
 
     def _folder(self, session_id: str) -> Path:
         if not re.fullmatch(r"\w[\w.:-]{0,199}", session_id, re.ASCII):

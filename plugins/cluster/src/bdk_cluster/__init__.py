@@ -1,0 +1,1 @@
+"""Replicas of one agent, on PostgreSQL and Temporal."""

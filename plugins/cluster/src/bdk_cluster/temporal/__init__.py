@@ -1,0 +1,1 @@
+"""Failover and the lease, decided by Temporal."""

@@ -1,0 +1,167 @@
+"""This process as a Temporal worker: it shows that it is alive, and fences the replicas that Temporal finds dead."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+
+from bdk.errors import InvalidError, UnavailableError, describe
+from bdk.text import shorten
+from bdk_cluster.plugin import TEMPORAL_API_KEY, TEMPORAL_NAMESPACE, TEMPORAL_TLS
+from bdk_cluster.postgres.membership import Membership
+from bdk_cluster.temporal.workflows import Watch
+from bdk_runtime.background import Background
+
+HEARTBEAT = timedelta(seconds=1)
+CALL = timedelta(seconds=3)
+TASK = timedelta(seconds=2)
+"""A frozen replica's open poll can swallow one workflow task. After this long, another replica gets it."""
+REWATCH_SECONDS = 10
+
+log = logging.getLogger("bdk.cluster")
+
+
+async def connect(address: str) -> Client:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or "/" in host or "@" in host:
+        raise InvalidError("--temporal takes HOST:PORT, such as temporal:7233.")
+    key = TEMPORAL_API_KEY.get()
+    try:
+        return await Client.connect(
+            address,
+            namespace=str(TEMPORAL_NAMESPACE.get()),
+            api_key=key,
+            tls=bool(key) or TEMPORAL_TLS.enabled(),
+            identity=f"bdk-{os.getpid()}@{os.uname().nodename}",
+            runtime=Runtime(telemetry=TelemetryConfig(logging=None)),
+        )
+    except (RuntimeError, ValueError) as error:
+        raise UnavailableError(f"Cannot reach Temporal at {address}: {shorten(str(error), 300)}") from None
+
+
+class Replica:
+    def __init__(self, client: Client, agent_queue: str, membership: Membership) -> None:
+        self._client = client
+        self._queue = agent_queue
+        self._membership = membership
+        self._granted = asyncio.Event()
+        self._background = Background()
+
+    @asynccontextmanager
+    async def running(self, before_leaving: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+        # Its warnings are of missed heartbeats and cancelled activities, which are routine here.
+        logging.getLogger("temporalio").setLevel(logging.ERROR)
+        try:
+            await self._watch_all()
+        except RPCError as error:
+            raise UnavailableError(f"Cannot use Temporal: {error.message}") from None
+        self._background.start(self._serve())
+        try:
+            yield
+        finally:
+            led = self._membership.leads
+            try:
+                await before_leaving()
+                # Now that this replica writes no more, the next need not wait for its heartbeats to be missed.
+                if led:
+                    await self._release_lease()
+            finally:
+                await self._background.finish(0)
+
+    async def try_lease(self) -> bool:
+        if not self._membership.leads:
+            self._granted.clear()
+            with suppress(RPCError, TimeoutError):
+                if await self._watch(self._membership.name, leads=True):
+                    await asyncio.wait_for(self._granted.wait(), CALL.total_seconds())
+        return self._membership.leads
+
+    async def _release_lease(self) -> None:
+        with suppress(RPCError):
+            await self._client.get_workflow_handle(f"{self._queue}/lease").terminate(rpc_timeout=CALL)
+
+    async def _watch(self, process: str, *, leads: bool = False) -> bool:
+        """Returns false if there is such a workflow already."""
+        try:
+            await self._client.start_workflow(
+                Watch.run,
+                args=[process, leads],
+                id=f"{self._queue}/{'lease' if leads else process}",
+                task_queue=self._queue,
+                task_timeout=TASK,
+                rpc_timeout=CALL,
+            )
+        except WorkflowAlreadyStartedError:
+            return False
+        return True
+
+    async def _watch_all(self) -> None:
+        """If this replica was not watched, Temporal may have lost the others' workflows too."""
+        if await self._watch(name := self._membership.name):
+            await asyncio.gather(*(self._watch(other) for other in await self._membership.names() if other != name))
+
+    async def _serve(self) -> None:
+        while True:
+            name = self._membership.name
+            try:
+                async with self._shared_worker(), self._own_worker(name):
+                    await self._stay_watched(name)
+            except Exception as error:
+                log.error("The Temporal worker failed, and starts again: %s", describe(error))
+                await asyncio.sleep(1)
+
+    async def _stay_watched(self, name: str) -> None:
+        """Returns when this replica has joined under another name."""
+        loop, due = asyncio.get_running_loop(), 0.0
+        while name == self._membership.name:
+            if loop.time() >= due:
+                try:
+                    await self._watch_all()
+                except (RPCError, UnavailableError) as error:
+                    log.warning("No failover is possible for now: %s", describe(error))
+                due = loop.time() + REWATCH_SECONDS
+            await asyncio.sleep(0.25)
+
+    def _shared_worker(self) -> Worker:
+        @activity.defn
+        async def fence(process: str) -> None:
+            await self._membership.fence(process)
+
+        # One poll and no cache, so that a replica that freezes keeps as little as possible from the others.
+        return Worker(
+            self._client,
+            task_queue=self._queue,
+            workflows=[Watch],
+            activities=[fence],
+            no_remote_activities=True,
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+        )
+
+    def _own_worker(self, name: str) -> Worker:
+        @activity.defn
+        async def attend(leads: bool) -> None:
+            if leads and not self._membership.leads and name == self._membership.name:
+                await self._membership.lead()
+                self._granted.set()
+            while True:
+                activity.heartbeat()
+                await asyncio.sleep(HEARTBEAT.total_seconds())
+
+        @activity.defn
+        async def answer() -> None:
+            pass
+
+        return Worker(
+            self._client, task_queue=name, activities=[attend, answer], max_heartbeat_throttle_interval=HEARTBEAT
+        )
