@@ -15,7 +15,7 @@ def test_a_backup_of_a_running_server_can_be_served(tmp_path):
             assert "in use" in run("state", "copy", project, "postgresql://127.0.0.1/none").stderr
             assert "would-apply" in run("state", "backup", project, backup, "--dry-run").stdout
             assert not backup.exists()
-            assert run("state", "backup", project, backup, "--json").json() == {"folders": [str(backup)]}
+            assert run("state", "backup", project, backup, "--json").json == {"folders": [str(backup)]}
             assert "not empty" in run("state", "backup", project, backup).stderr
         assert backup.stat().st_mode & 0o077 == 0
         with serve(project, "--state-root", backup, env=model.env) as server:

@@ -48,7 +48,7 @@ async def test_state_is_copied_whole_and_once(tmp_path, url, model):
         before = await view(store)
 
     assert "would-apply" in run("state", "copy", project, url, "--dry-run").stdout
-    copied = run("state", "copy", project, "--json", env={"BDK_STORE": url}).json()
+    copied = run("state", "copy", project, "--json", env={"BDK_STORE": url}).json
     assert [(each["agent"], each["sessions"], each["workspaces"]) for each in copied] == [("moving", 1, 1)]
     assert "already has state" in run("state", "copy", project, url).stderr
 

@@ -1,6 +1,7 @@
 """A turn from its first step to its answer. Each move follows from the stored state, so it can go on after a crash."""
 
 import logging
+from contextlib import nullcontext
 
 from bdk.engines import Engine
 from bdk.errors import BdkError, InvalidError, describe
@@ -79,7 +80,9 @@ async def _advance(turn: Turn) -> None:
         turn.check_limits()
         if is_last and not state.notes["max_steps"]:
             turn.append("nudge.delivered", {"text": LAST_STEP, "cause": "max_steps"})
-        await _step_within_context(turn, may_call_tools=not is_last)
+        # An engine works on the session's files during its steps.
+        async with nullcontext() if turn.compacts else turn.host.files_of(turn.log.session):
+            await _step_within_context(turn, may_call_tools=not is_last)
 
 
 async def _step_within_context(turn: Turn, *, may_call_tools: bool) -> None:
