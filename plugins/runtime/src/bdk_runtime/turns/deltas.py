@@ -38,10 +38,15 @@ class DeltaWriter:
         self._turn.append(self._kind, {"text": text})
         now = self._loop.time()
         self._show_at = now + SHOW_EVERY
-        self._store_at = self._store_at or now + (SHARE_EVERY if self._turn.host.mirror else STORE_EVERY)
+        if self._store_at is None and self._turn.host.mirror:
+            self._loop.call_later(SHARE_EVERY, self._store)  # By the clock, since the model may pause here.
+        self._store_at = self._store_at or now + STORE_EVERY
         if now >= self._store_at:
-            self._store_at = None
-            self._turn.log.save_soon()
+            self._store()
+
+    def _store(self) -> None:
+        self._store_at = None
+        self._turn.log.save_soon()
 
     def _add(self, kind: str, delta: str) -> None:
         if kind != self._kind:

@@ -103,7 +103,7 @@ class Mirror:
 
 
 def manifest_path(folder: Path) -> Path:
-    return folder.with_name(f".{folder.name}.json")
+    return folder.parent.with_name("manifests") / f"{folder.name}.json"
 
 
 def changes(folder: Path, manifest: Manifest) -> Iterator[list[Change]]:
@@ -199,5 +199,6 @@ def _key(folder: Path, path: str) -> str:
 
 def _keep(folder: Path, manifest: Manifest) -> None:
     draft = manifest_path(folder).with_suffix(".draft")
+    draft.parent.mkdir(mode=0o700, exist_ok=True)
     draft.write_bytes(msgspec.json.encode(manifest))
     draft.replace(manifest_path(folder))
