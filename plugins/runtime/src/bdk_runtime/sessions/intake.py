@@ -1,6 +1,7 @@
 """Carries out requests on sessions that this process holds, or that nobody does."""
 
 import os
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,7 +12,7 @@ from bdk.errors import ConflictError, ForbiddenError, InvalidError, NotFoundErro
 from bdk.host import Dispatcher, Overrides
 from bdk.schema import plain
 from bdk.sessions import MAX_MESSAGE_CHARS, MAX_WAITING_MESSAGES, Caller, Receipt, Session
-from bdk.store import DeleteSession
+from bdk.store import DeleteSession, StaleWriteError
 from bdk.text import shorten
 from bdk.wire import to_json
 from bdk_runtime.sessions.ending import fail_turn, rest
@@ -52,7 +53,7 @@ class Intake:
 
     async def handle(self, request: Request, *, is_new: bool = False) -> Any:
         """Returns once the change is stored. Between opening the log and writing to it, nothing is awaited."""
-        log = None if is_new else await self._logs.open(request.session_id)
+        log = None if is_new else await self._logs.open(request.session_id, partial(_check_takeover, request))
         if log is None:
             if not isinstance(request, Deliver) or request.send.session_id:
                 raise unknown_session(request.session_id)
@@ -146,8 +147,18 @@ class Intake:
         self._stop(log, drop_waiting=True)
         await log.stored()
         await self._logs.store.write(DeleteSession(log.id, log.version))
-        self._logs.forget(log.id)
+        # A message that came meanwhile has started a turn, which must not outlive the session.
+        log.abandon(StaleWriteError("The session was deleted."))
         return True
+
+
+def _check_takeover(request: Request, session: Session) -> None:
+    """A command that is about to exit must not pick up a cut-off turn in passing, only to cancel it."""
+    if isinstance(request, Deliver):
+        check_delivery(request, session)
+    elif isinstance(request, Record):
+        message = "The session's turn was cut off, and goes on when a server runs. Wait for that, or stop it."
+        raise ConflictError(message, code="session_busy")
 
 
 def _check_room(log: SessionLog) -> None:

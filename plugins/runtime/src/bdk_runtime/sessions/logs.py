@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
-from bdk.errors import BdkError, ConflictError, NotFoundError, describe
+from bdk.errors import BdkError, ConflictError, NotFoundError, UnavailableError, describe
 from bdk.events import Event
 from bdk.host import Dispatcher
 from bdk.sessions import Session
@@ -18,6 +19,7 @@ MAX_IDLE_SESSIONS = 256
 MAX_IDLE_WEIGHT = 32 * 2**20
 MAX_RECOVERIES = 8
 """A turn that is cut off this often without getting further may be what kills the process."""
+RETRY_SECONDS = 2.0
 
 logger = logging.getLogger("bdk.runtime")
 
@@ -32,6 +34,11 @@ class HeldElsewhereError(ConflictError):
 
 def unknown_session(session_id: str) -> NotFoundError:
     return NotFoundError(f"There is no session {session_id[:100]!r}.", code="unknown_session")
+
+
+def _is_current(log: SessionLog, stored: StoredSession) -> bool:
+    # A deleted conversation starts again under the same id, and counts its versions from the beginning.
+    return log.version >= stored.version and log.session.created_at == stored.session.created_at
 
 
 class SessionLogs:
@@ -73,15 +80,22 @@ class SessionLogs:
             self._logs[log.id] = log
         return log
 
-    async def open(self, session_id: str) -> SessionLog | None:
-        """The session's log, to be written before the caller next awaits. Raises `HeldElsewhereError`."""
+    async def open(
+        self, session_id: str, check_takeover: Callable[[Session], None] = lambda _: None
+    ) -> SessionLog | None:
+        """The session's log, to be written before the caller next awaits. Raises `HeldElsewhereError`.
+
+        Opening goes on with a turn whose process is gone, unless `check_takeover` raises.
+        """
         while not (log := self.active(session_id)):
             known = self._logs.get(session_id)
             stored = await self.store.session(session_id)
-            is_current = known is not None and stored is not None and known.version >= stored.version
+            is_current = known is not None and stored is not None and _is_current(known, stored)
             log = known if is_current else await self._load(stored) if stored else None
             if self._logs.get(session_id) is known and not self.active(session_id):
                 if not is_current:
+                    if log and log.state.has_work:
+                        check_takeover(log.session)
                     self._replace(session_id, log)
                 break
         return log
@@ -125,6 +139,7 @@ class SessionLogs:
             self._background.start(self.recover(log.id))
         else:
             logger.error("Cannot store session %s: %s", log.id, describe(error))
+            self._background.start(self._recover_later(log.id))
 
     async def recover(self, session_id: str) -> None:
         """Carry on with the session's turn, unless a live process is doing so."""
@@ -134,6 +149,15 @@ class SessionLogs:
             pass
         except BdkError as error:
             logger.error("Cannot recover session %s: %s", session_id, error)
+
+    async def _recover_later(self, session_id: str) -> None:
+        """No other server will: the store names this process as the holder, and it is alive."""
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(UnavailableError):
+                await self.store.session(session_id)
+                break
+        await self.recover(session_id)
 
     async def _load(self, stored: StoredSession) -> SessionLog:
         # A session that the store says is ours, but that is not in memory, was dropped after a failed write.

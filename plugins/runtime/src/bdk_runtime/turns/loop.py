@@ -1,5 +1,6 @@
 """A turn from its first step to its answer. Each move follows from the stored state, so it can go on after a crash."""
 
+import asyncio
 import logging
 from contextlib import nullcontext
 
@@ -29,8 +30,13 @@ async def run_turn(turn: Turn) -> None:
     try:
         await _prepare(turn)
         await _advance(turn)
-    except Exception as error:
-        if turn.is_over:
+    except (Exception, asyncio.CancelledError) as error:
+        if turn.log.state.turn is not turn.state:
+            # Ended from outside, whatever its cleanup made of that. The session's next turn has a task of its own.
+            raise asyncio.CancelledError from None
+        if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise
+        if turn.log.failure:
             return
         expected = isinstance(error, BdkError)
         logger.log(
