@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 from bdk.errors import ForbiddenError, UnauthenticatedError, UnavailableError
 from bdk.host import Host
 from bdk.serving import ServerSettings
-from bdk.sessions import Caller
+from bdk.sessions import OPERATOR, Caller
 from bdk.threads import call
 from bdk_runtime.loading.discovery import choose_project
 from bdk_runtime.loading.dotenv import load_env
@@ -109,4 +109,9 @@ class AgentApp:
             return Admission(None, str(refusal.detail), forbidden=refusal.status_code == 403)
         if caller is not None and not isinstance(caller, Caller):
             raise TypeError(f"authenticate must return a Caller or None, not {type(caller).__name__}")
+        if caller and not (isinstance(caller.principal, str) and caller.principal):
+            raise TypeError(f"A Caller's principal must be a string that is not empty, not {caller.principal!r}")
+        if caller and caller.principal == OPERATOR.principal and not caller.is_operator:
+            # A user who chose this name would own the operator's sessions.
+            return Admission(None, f"The name {OPERATOR.principal!r} is reserved.", forbidden=True)
         return Admission(caller, _UNKNOWN)
