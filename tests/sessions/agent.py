@@ -60,7 +60,7 @@ def respond(request):
             return [call("refund", order=order) for order in orders]
         case ["Book", city]:
             return [call("book", city=city), call("today")]
-        case ["Hang"]:
+        case ["Hang", *_]:
             return Reply("Thinking it over ", gate=Gate())
         case ["Fail"]:
             return ModelError("The model refused.")

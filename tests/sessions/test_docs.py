@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+from tests import manual
 
 
 def examples(page, language):
-    return "\n".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL))
+    return "\n".join(manual.blocks(page, language))
 
 
 def execute(argv, agent, url):

@@ -3,7 +3,7 @@ import json
 from tests.sessions.test_routes import settle, start
 
 
-def test_a_session_is_shown_saved_costed_and_deleted(served, http, tmp_path):
+def test_a_session_is_shown_saved_costed_and_not_deleted_beside_an_unknown_one(served, http, tmp_path):
     session_id = served.bdk("session", "--message", "The weather in Lima?", "--json").json["sessionId"]
     events = settle(http, f"/v1/session/{session_id}")
     assert "← get_weather: Sunny in Lima" in served.bdk("session", session_id).stdout
@@ -13,7 +13,7 @@ def test_a_session_is_shown_saved_costed_and_deleted(served, http, tmp_path):
     assert served.bdk("cost", session_id).stdout.splitlines()[-1].split() == ["Total", "20", "10", "0", "0", "unpriced"]
 
     assert served.bdk("sessions", "delete", session_id, "ses_unknown").returncode == 1
-    assert served.bdk("sessions", "delete", session_id).stdout == "Deleted 1 session.\n"
+    assert http.get(f"/v1/session/{session_id}").status_code == 200
 
 
 def test_a_cut_list_says_so(served, http):

@@ -1,10 +1,12 @@
 import json
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.server.support import eventually
 from tests.sessions.agent import PNG
 
 
@@ -31,6 +33,7 @@ def test_a_local_run_is_saved_and_can_be_continued(local):
 
     pruned = local.bdk("sessions", "prune", "--local", "--older-than", "0s", "--yes")
     assert pruned.stdout == "Deleted 1 session.\n"
+    assert not trace.exists()
 
 
 def test_a_dry_run_with_a_frozen_clock_on_a_server(served):
@@ -52,6 +55,28 @@ def test_a_timeout_leaves_the_turn_running_on_the_server(served, http):
     assert (done.returncode, "1000 ms" in done.stderr) == (1, True)
     if done.stdout:  # A loaded machine may not have got as far as sending.
         assert http.post(f"/v1/session/{done.json['sessionId']}/stop").json()["stopped"]
+
+
+def test_a_local_timeout_cancels_the_turn_and_says_so_everywhere(local):
+    done = local.bdk("run", "--message", "Hang", "--timeout-ms", "400")
+    assert (done.returncode, "400 ms" in done.stderr) == (1, True)
+    if done.stdout:
+        assert done.json["trajectory"]["turns"][0]["status"] == "cancelled"
+        assert '"turn.failed"' in Path(done.json["trace"]).read_text()
+
+
+def test_anothers_answer_does_not_count_as_ours(served, http):
+    def running():
+        return http.get("/v1/sessions?search=Hang on").json()["sessions"]
+
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(served.bdk, "run", "--message", "Hang on")
+        (session,) = eventually(running)
+        http.post(f"/v1/session/{session['sessionId']}", json={"message": "Mine"})
+    done = run.result()
+    assert (done.returncode, done.json["ok"]) == (1, False)
+    assert served.bdk("sessions", "delete", session["sessionId"]).stdout == "Deleted 1 session.\n"
+    assert not Path(done.json["trace"]).exists()
 
 
 def test_a_parked_run_prints_the_command_that_answers_it(local):

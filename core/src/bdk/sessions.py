@@ -1,6 +1,7 @@
 """Sessions as callers see them, and the requests that start and continue them."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from attrs import Factory, frozen
@@ -110,3 +111,8 @@ class Session:
 class SessionPage:
     sessions: list[Session]
     next_cursor: str | None = None
+
+
+def trace_path(folder: Path, session_id: str) -> Path:
+    """Where `bdk run` saves a session's events by default. An id from a server does not get to choose the folder."""
+    return folder / "traces" / Path(f"{session_id}.ndjson").name

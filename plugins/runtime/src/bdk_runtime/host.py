@@ -60,7 +60,7 @@ class AgentHost:
         self.logs = SessionLogs(store, self.dispatcher, self._background, self._drive)
         intake = Intake(self.logs, self.dispatcher)
         self._relay = Relay(self.logs, intake, self._background)
-        self.desk = Desk(self.logs, intake, self._relay, lambda: self.workspaces)
+        self.desk = Desk(self.logs, intake, self._relay, state_dir, lambda: self.workspaces)
         self._hooks = Hooks(self)
         self._watch_for_hooks()
         self.mirror: Mirror | None = None

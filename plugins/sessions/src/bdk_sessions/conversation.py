@@ -85,8 +85,10 @@ class Conversation:
                     raise
 
     def has_completed(self) -> bool:
-        """Whether the latest turn ended with an answer."""
-        return self._turn_state() == "turn.completed"
+        """Whether the last message sent got its answer. Someone else's may have interrupted it, and got one."""
+        if not (turn_id := self.receipt and self.receipt.turn_id):
+            return self._turn_state() == "turn.completed"
+        return any(event.type == "turn.completed" and event.turn_id == turn_id for event in reversed(self.events))
 
     async def stop(self) -> None:
         """Stop the turn, even one whose message is still on its way."""

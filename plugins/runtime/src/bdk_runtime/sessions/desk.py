@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakValueDictionary
 
@@ -12,7 +13,7 @@ from attrs import evolve
 from bdk.clock import derived_id, new_id
 from bdk.errors import UnavailableError
 from bdk.host import Origin
-from bdk.sessions import Receipt, Send
+from bdk.sessions import Receipt, Send, trace_path
 from bdk.store import Change, StaleWriteError
 from bdk_runtime.sessions.intake import Intake, check_delivery
 from bdk_runtime.sessions.logs import HeldElsewhereError, SessionLogs
@@ -32,10 +33,13 @@ def conversation_id(channel: str, conversation: str) -> str:
 
 
 class Desk:
-    def __init__(self, logs: SessionLogs, intake: Intake, relay: Relay, workspaces: Callable[[], "Workspaces"]) -> None:
+    def __init__(
+        self, logs: SessionLogs, intake: Intake, relay: Relay, state_dir: Path, workspaces: Callable[[], "Workspaces"]
+    ) -> None:
         self._logs = logs
         self._intake = intake
         self._relay = relay
+        self._state_dir = state_dir
         self._workspaces = workspaces
         self._keys_in_use: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -53,6 +57,7 @@ class Desk:
     async def remove(self, session_id: str, idle_since: str | None = None) -> bool:
         is_removed: bool = await self.submit(Remove(session_id, idle_since))
         if is_removed:
+            trace_path(self._state_dir, session_id).unlink(missing_ok=True)
             await self._workspaces().remove(session_id)
         return is_removed
 

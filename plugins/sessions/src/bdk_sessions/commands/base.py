@@ -4,7 +4,6 @@ import asyncio
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 from attrs import frozen
@@ -67,9 +66,21 @@ class SessionCommand(TargetCommand[Result]):
             await conversation.follow()
         except (asyncio.CancelledError, InterruptError):
             if not (timeout and timeout.expired()):
-                with suppress(BdkError, TimeoutError):
-                    await asyncio.wait_for(conversation.stop(), _STOP_SECONDS)
+                is_stopped = await self.stop(conversation)
+                fate = "is stopped" if is_stopped else "could not be stopped, and may go on"
+                self.console.note(f"The turn of {conversation.session_id} {fate}.")
             raise
+
+    async def stop(self, conversation: Conversation) -> bool:
+        """Stop the turn and watch it end, so that a trace holds the end. Returns false if the agent does not answer."""
+        conversation.approver = None
+        try:
+            async with asyncio.timeout(_STOP_SECONDS):
+                await conversation.stop()
+                await conversation.follow()
+        except (BdkError, TimeoutError):
+            return False
+        return True
 
     def warn_of_approvals(self, conversation: Conversation) -> None:
         # `bdk approve` does not default to the server, as `bdk chat` does.
@@ -84,7 +95,7 @@ class SessionCommand(TargetCommand[Result]):
         self.warn_of_approvals(conversation)
         trajectory = Trajectory.of(conversation.events)
         return Outcome(
-            ok=trajectory.ok,
+            ok=trajectory.ok and conversation.has_completed(),
             session_id=conversation.session_id,
             continuation_token=conversation.token,
             approvals=conversation.approvals,

@@ -8,7 +8,7 @@ from attrs import asdict, evolve, frozen
 
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import InvalidError, UnavailableError, UsageError
-from bdk.sessions import Send
+from bdk.sessions import Send, trace_path
 from bdk.settings import config_dir
 from bdk.target import Target
 from bdk_sessions.commands.base import AS_OF, DRY_RUN, IMAGE, NO_STREAM, TOKEN, Outcome, SessionCommand
@@ -112,15 +112,16 @@ class Run(SessionCommand[RunOutcome | Started]):
                 raise
             if not conversation.receipt:
                 raise UnavailableError(f"No message was accepted within {timeout_ms} ms.", code="timeout") from None
-            fate = "is cancelled" if self.target_name == "ephemeral" else "goes on in the server"
+            if is_local := self.target_name == "ephemeral":
+                await self.stop(conversation)
+            fate = "is cancelled" if is_local else "goes on in the server"
             self.console.warn(f"Stopped waiting after {timeout_ms} ms. The turn {fate}.")
             return False
         return True
 
     def _open_default(self, trace: Trace, target: Target, session_id: str) -> None:
         host = getattr(target, "host", None)
-        # The id comes from a server, which must not get to choose the folder.
-        path = (host.state_dir if host else config_dir()) / "traces" / Path(f"{session_id}.ndjson").name
+        path = trace_path(host.state_dir if host else config_dir(), session_id)
         try:
             trace.open(path, append=True)
         except OSError as error:

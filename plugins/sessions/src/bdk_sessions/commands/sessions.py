@@ -1,6 +1,7 @@
 """List and remove sessions."""
 
 import re
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
@@ -11,7 +12,9 @@ from bdk.cli.command import Effect
 from bdk.cli.options import LISTING, YES, value_option
 from bdk.clock import timestamp
 from bdk.errors import NotFoundError, UsageError
-from bdk.sessions import Session
+from bdk.sessions import Session, trace_path
+from bdk.settings import config_dir
+from bdk.target import Target
 from bdk.text import shorten, table
 from bdk_sessions.commands.base import StoredSessionCommand
 from bdk_sessions.listing import MAX_PAGE, each_session
@@ -60,7 +63,7 @@ class ListSessions(StoredSessionCommand[SessionList]):
 
 
 class DeleteSessions(StoredSessionCommand[Deleted]):
-    """Stops each session, and removes its events, workspace and artifacts. If one is unknown, none is deleted."""
+    """Stops each session, and removes its events, workspace, artifacts and trace. If one is unknown, none goes."""
 
     arguments = [argument("sessionId", "The sessions to delete.", multiple=True)]
 
@@ -71,6 +74,7 @@ class DeleteSessions(StoredSessionCommand[Deleted]):
                 await target.session(session_id)
             for session_id in session_ids:
                 await target.delete(session_id)
+                trace_path(config_dir(), session_id).unlink(missing_ok=True)
         return Deleted(deleted=len(session_ids))
 
     async def effects(self) -> list[Effect]:
@@ -100,16 +104,20 @@ class PruneSessions(StoredSessionCommand[Deleted]):
         before = self._cutoff()
         await self.require_confirmation(f"Delete every session that has been idle since {timestamp(before)}?")
         async with self.target() as target:
-            return Deleted(deleted=await target.prune(before))
+            folder = config_dir()
+            due = [each.session_id async for each in _idle(target, before)]
+            deleted = await target.prune(before)
+            for session_id in (each for each in due if trace_path(folder, each).exists()):
+                try:
+                    await target.session(session_id)  # It stays if it was used meanwhile.
+                except NotFoundError:
+                    trace_path(folder, session_id).unlink(missing_ok=True)
+        return Deleted(deleted=deleted)
 
     async def effects(self) -> list[Effect]:
-        before = timestamp(self._cutoff())
+        before = self._cutoff()
         async with self.target() as target:
-            return [
-                _deletion(session)
-                async for session in each_session(target)
-                if session.updated_at < before and session.status not in ("queued", "running", "parked")
-            ]
+            return [_deletion(session) async for session in _idle(target, before)]
 
     def render(self, result: Deleted) -> str:
         return str(result)
@@ -121,6 +129,13 @@ class PruneSessions(StoredSessionCommand[Deleted]):
         if not (age := re.fullmatch(r"(\d{1,5}) ?([smhdw])", (self.option("older-than") or "").strip())):
             raise UsageError("Say how old, as in --older-than 30d (or s, m, h, w), or pass --before.")
         return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+
+
+async def _idle(target: Target, before: datetime) -> AsyncIterator[Session]:
+    since = timestamp(before)
+    async for session in each_session(target):
+        if session.updated_at < since and session.status not in ("queued", "running", "parked"):
+            yield session
 
 
 def _deletion(session: Session) -> Effect:
