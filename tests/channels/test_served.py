@@ -36,6 +36,10 @@ def add(n: list[int], start: int = 100):
 def size(body: bytes):
     return Response(str(len(body)), 201)
 
+@channel.on_post("/private", auth=Public())
+def private(name: str | None = None):
+    return Message("Hi", shared=False, principal=name)
+
 @channel.on_post("/unset", auth=Hmac("UNSET_SECRET", header="X-Signature"))
 def unset():
     return None
@@ -110,6 +114,13 @@ def test_a_comment_is_answered_once_in_its_own_conversation(site):
     wait_for(lambda: ("ticket:42", "echo: still?") in site.replies)
     assert [text for ticket, text in site.replies if ticket == "ticket:42"] == ["echo: late?", "echo: still?"]
     assert site.client.post("/v1/channels/tickets/42/stop", headers=TICKETS).json()["ok"]
+
+
+@pytest.mark.parametrize(("sender", "shared"), [({}, True), ({"name": "ann"}, False)])
+def test_a_conversation_is_private_only_if_its_sender_is_named(site, sender, shared):
+    path = "/v1/session/" + site.client.post("/v1/channels/own/private", params=sender).json()["sessionId"]
+    wait_for(lambda: site.client.get(path, headers=OPERATOR).is_success)
+    assert site.client.get(path, headers=OPERATOR).json()["shared"] is shared
 
 
 def test_a_tool_posts_to_a_named_address(site):

@@ -173,3 +173,17 @@ async def test_an_artifact_without_content_serves_its_data(bench):
     tagged = await asyncio.gather(*(ctx.artifacts.tag("k", "t", data={"a": 1}, key="same") for _ in range(5)))
     assert [artifact.id for artifact in await ctx.artifacts.list()] == [tagged[0].id]
     assert await ctx.artifacts.read(tagged[0].id) == ("application/json", b'{"a":1}')
+
+
+@pytest.mark.parametrize("crowd", ["anonymous", "agent:desk"])
+async def test_a_principal_that_many_people_share_keeps_nothing_across_conversations(bench, crowd):
+    first, second = await bench.context(principal=crowd), await bench.context(principal=crowd)
+    await first.memory.save("Ann has a nut allergy")
+    report = await first.artifacts.tag("report", "Ann's")
+    assert [len(await first.memory.list()), len(await second.memory.list())] == [1, 0]
+    assert await first.artifacts.read(report.id)
+    with pytest.raises(NotFoundError):
+        await second.artifacts.read(report.id)
+    direct = await bench.host.target(Caller(crowd)).call_tool("save_memory", {"text": "Mine"})
+    assert direct.is_error
+    assert "only within a session" in direct.result

@@ -108,6 +108,8 @@ class CustomChannel(Channel):
         result = await route.run(request, segments, caller, inbox.host.context())
         if isinstance(result, str):
             result = Message(result)
+        if isinstance(result, Message) and result.principal is None and not isinstance(route.auth, ServerAuth):
+            result = evolve(result, shared=True)  # The caller is a service, whose memory all its users would share.
         if isinstance(result, Message | Stop | Answer):
             # Only the server's own callers can read a session, so only they need it to exist when they get its id.
             return await self._accept(result, keys, caller, inbox, isinstance(route.auth, ServerAuth) * _SESSION_WAIT)

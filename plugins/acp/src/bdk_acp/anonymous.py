@@ -6,6 +6,7 @@ from bdk.cli.options import flag_option
 from bdk.context import Context
 from bdk.errors import ForbiddenError, UsageError
 from bdk.host import Host
+from bdk.principals import ANONYMOUS_PRINCIPAL
 from bdk.serving import Mount
 
 FLAG = "allow-anonymous-grokbot"
@@ -28,5 +29,5 @@ def settle(mount: Mount) -> None:
 
 def check_caller(context: Context) -> None:
     """Subagents, reloads and `BDK_MODEL` can bring a coding agent that the server did not see at its start."""
-    if context.principal == "anonymous" and context.host not in _open_to_anyone:
+    if context.principal == ANONYMOUS_PRINCIPAL and context.host not in _open_to_anyone:
         raise ForbiddenError(REFUSAL)

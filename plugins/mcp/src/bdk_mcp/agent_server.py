@@ -11,12 +11,13 @@ from bdk import registry
 from bdk.errors import ConflictError, InvalidError
 from bdk.events import TURN_ENDS, Event
 from bdk.host import Origin
+from bdk.principals import PEER_PRINCIPAL
 from bdk.serving import Mount
 from bdk.sessions import Caller, Send
 from bdk.target import Target
 from bdk.text import shorten
 from bdk.wire import to_json
-from bdk_mcp.peers import HOPS, MAX_HOPS, PEER_HEADER, PEER_PRINCIPAL, direct_hops
+from bdk_mcp.peers import HOPS, MAX_HOPS, PEER_HEADER, direct_hops
 from bdk_mcp.serving import Failure, Request, ServedTool, ToolServer
 
 DEFAULT_WAIT_SECONDS = 45

@@ -7,7 +7,6 @@ from bdk.context import Context
 
 PEER_HEADER = "x-bdk-peer"
 """The calling agent's slug. Peers hold the server's token, and this makes them ordinary callers."""
-PEER_PRINCIPAL = "agent:"
 HOPS = "bdk/hops"
 """In a call's `_meta` and a session's attributes: how many agents the request has passed through."""
 MAX_HOPS = 4

@@ -9,12 +9,13 @@ from typing import Any
 from attrs import frozen
 
 from bdk.errors import ForbiddenError, UnauthenticatedError
+from bdk.principals import ANONYMOUS_PRINCIPAL
 from bdk.serving import ServerSettings
 from bdk.sessions import OPERATOR, Caller
 from bdk_server.redaction import redactor
 from bdk_server.web.peers import has_foreign_origin, why_not_loopback
 
-ANONYMOUS = Caller("anonymous")
+ANONYMOUS = Caller(ANONYMOUS_PRINCIPAL)
 ADMISSION = "bdk.admission"
 """The scope key of an `Admission` that was settled earlier: by a worker's parent, or by an embedding program."""
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bdk.errors import ForbiddenError, ToolError, UnavailableError, describe
+from bdk.principals import is_anyone
 from bdk.threads import in_thread
 from bdk_mcp.connections.definition import Connection
 from bdk_mcp.options import ANONYMOUS_ACCOUNT
-from bdk_mcp.peers import PEER_PRINCIPAL
 from bdk_mcp.seams import Endpoint
 
 if TYPE_CHECKING:
@@ -75,8 +75,7 @@ class Link:
         return self._live is not None and self._live.is_open
 
     def admits(self, principal: str) -> bool:
-        # A peer may be asking for an anonymous caller.
-        return self.admits_anyone or not (principal == "anonymous" or principal.startswith(PEER_PRINCIPAL))
+        return self.admits_anyone or not is_anyone(principal)
 
     def require_admitted(self, principal: str) -> None:
         if not self.admits(principal):

@@ -24,6 +24,7 @@ from bdk_runtime.data.shelf import (
     check_limit,
     check_value,
     is_rehearsal,
+    is_shared,
     name_of,
     top_session,
 )
@@ -79,7 +80,7 @@ class StoredArtifacts:
     async def read(self, artifact_id: str) -> tuple[str, bytes]:
         session = await top_session(self._ctx)
         stored = await _load(self._ctx.host.store, artifact_id)
-        if session and session.shared:  # The owner's other work would be read out to everyone.
+        if session and is_shared(session):  # The owner's other work would be read out to everyone.
             allowed = stored and stored.artifact.session_id == session.session_id
         else:
             allowed = stored and stored.owner == self._owner(session)
@@ -136,7 +137,7 @@ def _media_type(given: str | None, content: str | bytes | None) -> str:
 
 async def _save(store: Store, artifact: Artifact, blob: bytes, owner: str, session: Session | None) -> Artifact:
     scopes = [("session", session.session_id)] if session else []
-    if not (session and is_rehearsal(session)):
+    if not is_rehearsal(session):
         scopes += [("all", ""), ("owner", owner)]
     listings = [_listing(*scope, kind) for scope in scopes for kind in (None, artifact.kind)]
     while True:

@@ -9,6 +9,7 @@ from attrs import evolve
 from bdk.context import Context
 from bdk.data import MAX_FILE_BYTES, MAX_KEY_BYTES, MAX_VALUE_BYTES
 from bdk.errors import InvalidError, NotFoundError, TooLargeError
+from bdk.principals import is_anyone
 from bdk.sessions import Session
 from bdk.store import ABSENT, Delete, Put, Record, StaleWriteError, Store
 
@@ -114,8 +115,13 @@ async def top_session(ctx: Context) -> Session | None:
     return stored.session
 
 
-def is_rehearsal(session: Session) -> bool:
-    return session.dry_run or session.purpose == "eval"
+def is_rehearsal(session: Session | None) -> bool:
+    return session is not None and (session.dry_run or session.purpose == "eval")
+
+
+def is_shared(session: Session) -> bool:
+    """Whether what its owner keeps elsewhere must stay out of it."""
+    return session.shared or is_anyone(session.principal)
 
 
 async def open_shelf(ctx: Context, namespace: str) -> Shelf:

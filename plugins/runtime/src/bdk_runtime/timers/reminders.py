@@ -15,6 +15,7 @@ from bdk.sessions import Session
 from bdk.store import ABSENT, Change, Delete, Dequeue, Enqueue, Put, Record, StaleWriteError, Store
 from bdk.timers import Duration, Reminder
 from bdk.wire import from_json, to_json
+from bdk_runtime.data.shelf import is_rehearsal
 from bdk_runtime.timers import REMINDERS
 from bdk_runtime.timers.times import Cron, read_duration, read_moment, read_zone
 
@@ -52,7 +53,7 @@ class StoredReminders:
         if times is not None and (times < 1 or (every is None and cron is None)):
             raise InvalidError("times must be 1 or more, and goes with every or cron.")
         interval = None if every is None else read_duration(every)
-        armed = not _is_rehearsal(session) and not _is_rehearsal(self._ctx.session)
+        armed = not is_rehearsal(session) and not is_rehearsal(self._ctx.session)
         # A session's as_of must not move a reminder that will really fire.
         now = datetime.now(UTC) if armed else self._ctx.now()
         reminder = Reminder(
@@ -79,7 +80,7 @@ class StoredReminders:
         return await pending(self._store, self._session_id(session_id))
 
     async def cancel(self, id_or_name: str, *, session_id: str | None = None) -> bool:
-        rehearsing = _is_rehearsal(self._ctx.session)
+        rehearsing = is_rehearsal(self._ctx.session)
         for reminder in await self.list(session_id=session_id):
             if id_or_name in (reminder.id, reminder.name) and not (rehearsing and reminder.armed):
                 return await cancel(self._store, reminder)
@@ -165,10 +166,6 @@ async def cancel(store: Store, reminder: Reminder) -> bool:
             continue
         return True
     return False
-
-
-def _is_rehearsal(session: Session | None) -> bool:
-    return session is not None and (session.dry_run or session.purpose == "eval")
 
 
 def _first_due(
