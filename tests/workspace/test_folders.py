@@ -53,8 +53,8 @@ async def test_adding_does_not_follow_a_link_out(workspaces, tmp_path):
     assert not (tmp_path / "x").exists()
 
 
-async def test_spilled_outputs_stay_apart_whatever_their_call_id(workspaces):
-    paths = [await workspaces.spill("s", "../call", text) for text in ("one", "two")]
+async def test_spilled_outputs_stay_apart(workspaces):
+    paths = [await workspaces.spill("s", text) for text in ("one", "two")]
     assert [(workspaces.path("s") / path).read_text() for path in paths] == ["one", "two"]
 
 

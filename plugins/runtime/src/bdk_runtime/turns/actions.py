@@ -61,7 +61,7 @@ async def _settle(turn: Turn, call: ToolCall) -> bool:
         if _is_waiting(turn, call, tool):
             return False
         try:
-            outcome = await _fit(turn, call, await _run(turn, call, tool, arguments))
+            outcome = await _fit(turn, await _run(turn, call, tool, arguments))
         except Parked:
             return False
     turn.append("action.result", outcome.as_event(call.call_id, call.tool_name))
@@ -123,13 +123,13 @@ async def _run(turn: Turn, call: ToolCall, tool: Tool, arguments: Any) -> Outcom
         return await invoke(tool, partial(tool.run, arguments, context), context)
 
 
-async def _fit(turn: Turn, call: ToolCall, outcome: Outcome) -> Outcome:
+async def _fit(turn: Turn, outcome: Outcome) -> Outcome:
     """Keep an output that is too long for the model in a file, and show its start and end."""
     text, limit, session = as_text(outcome.output), turn.agent.max_tool_output_chars, turn.log.session
     if len(text) <= limit:
         return outcome
     try:
-        path = await turn.host.workspaces.spill(session.root_id or session.session_id, call.call_id, text)
+        path = await turn.host.workspaces.spill(session.root_id or session.session_id, text)
         place = f"The whole output is in the workspace file {path}."
     except (OSError, BdkError) as error:
         place = f"The whole output could not be kept: {error}"

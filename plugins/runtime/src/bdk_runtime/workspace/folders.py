@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import hashlib
 import os
 import re
 import shutil
@@ -50,12 +51,13 @@ class Workspaces:
             async with self.synced(session_id):
                 await asyncio.to_thread(lambda: self._write(session_id, check_files(files)))
 
-    async def spill(self, session_id: str, call_id: str, text: str) -> str:
+    async def spill(self, session_id: str, text: str) -> str:
         """Keep a large tool output. Returns its path in the workspace."""
-        # A model chooses call ids, and some use the same one again.
-        path = f"{OUTPUTS}/{re.sub(r'[^A-Za-z0-9_-]', '_', call_id[:64])}-{os.urandom(4).hex()}.txt"
+        content = text.encode(errors="replace")
+        # Named by its content, so that a repeated call's result is the same, as `max_repeated_calls` needs.
+        path = f"{OUTPUTS}/{hashlib.sha256(content).hexdigest()[:16]}.txt"
         async with self.synced(session_id):
-            await asyncio.to_thread(self._write, session_id, {path: text.encode(errors="replace")})
+            await asyncio.to_thread(self._write, session_id, {path: content})
         return path
 
     async def remove(self, session_id: str) -> None:
