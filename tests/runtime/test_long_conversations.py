@@ -3,16 +3,21 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bdk.models import AssistantMessage, ContextOverflowError, ToolCall, ToolResult, UserMessage
+from bdk.models import AssistantMessage, ContextOverflowError, ModelError, ToolCall, ToolResult, UserMessage
 from bdk.testing import Reply, call
 from bdk.testing.model import check_history
 from bdk.trajectory import Trajectory
+from bdk.usage import Usage
 from bdk_runtime.turns.compaction import INSTRUCTIONS, find_cut
 from tests.runtime.agents import of_type
 
 
 def chatty(request):
     return Reply("SUMMARY" if request.instructions == INSTRUCTIONS else "word " * 200, usage=None)
+
+
+def small_context(request):
+    return ContextOverflowError("Too long.") if sum(len(m.text) for m in request.messages) > 5000 else chatty(request)
 
 
 async def test_large_output_goes_to_a_file_with_a_note(start):
@@ -44,11 +49,6 @@ async def test_compaction_keeps_the_task_and_survives_a_restart(start):
 
 
 async def test_an_overflow_is_retried_once_after_compacting(start):
-    def small_context(request):
-        return (
-            ContextOverflowError("Too long.") if sum(len(m.text) for m in request.messages) > 5000 else chatty(request)
-        )
-
     agent = await start(small_context)
     receipt = await agent.send("x" * 7000)
     assert of_type(await agent.settle(receipt), "turn.failed")[0]["message"] == "Too long."
@@ -69,3 +69,40 @@ def test_no_cut_parts_a_call_from_its_result(exchanges, keep_tokens):
     check_history(messages[:cut])
     check_history(messages[cut:])
     assert 0 <= cut <= len(messages)
+
+
+async def test_repeating_a_call_with_a_large_output_ends_the_turn(start):
+    agent = await start(lambda _: call("echo", text="x" * 500), max_tool_output_chars=100, max_repeated_calls=3)
+    events = await agent.ask()
+    assert len(of_type(events, "action.result")) == 3
+    assert "max_repeated_calls" in of_type(events, "turn.failed")[0]["message"]
+
+
+async def test_a_history_of_many_contexts_is_summarised_in_pieces_that_fit(start):
+    def flooded(request):
+        if request.messages[-1].text == "Flood.":
+            return Reply("", [call("echo", text=f"{number}" * 3000) for number in range(10)], usage=None)
+        return small_context(request)
+
+    agent = await start(flooded)
+    assert Trajectory.of(await agent.ask("Flood.")).ok
+    assert "SUMMARY" in agent.heard[0]
+
+
+async def test_an_empty_summary_replaces_nothing(start):
+    agent = await start(lambda r: "" if r.instructions == INSTRUCTIONS else chatty(r), compact_at_tokens=100)
+    receipt = await agent.send("THE TASK")
+    await agent.settle(receipt)
+    events = await agent.ask("Go on.", receipt)
+    assert Trajectory.of(events).ok
+    assert of_type(events, "context.compacted") == []
+    assert len(agent.heard) == 3
+
+
+async def test_a_summary_that_fails_midway_is_still_paid_for(start):
+    paid = Reply("SUMMARY", usage=Usage(output_tokens=7))
+    agent = await start([Reply("word " * 2000, usage=None), paid, ModelError("Refused.")], compact_at_tokens=100)
+    receipt = await agent.send()
+    await agent.settle(receipt)
+    [failure] = of_type(await agent.ask(to=receipt), "turn.failed")
+    assert (failure["message"], failure["usage"]["outputTokens"]) == ("Refused.", 7)

@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from functools import partial
 
-from bdk.models import AssistantMessage, Message, ModelRequest, ToolResult, UserMessage
+from attrs import define
+
+from bdk.models import (
+    AssistantMessage,
+    ContextOverflowError,
+    Message,
+    ModelError,
+    ModelRequest,
+    ToolResult,
+    UserMessage,
+)
 from bdk.usage import Cost, Usage
 from bdk_runtime.sessions.ending import spent
 from bdk_runtime.sessions.history import CHARS_PER_TOKEN, as_text, estimate_tokens
@@ -44,31 +54,55 @@ async def compact(turn: Turn, *, overflowed: bool) -> bool:
     dropped = history.messages[:cut]
     if not dropped or (not overflowed and sum(map(estimate_tokens, dropped)) < room // 4):
         return False
-    summary, usage, cost = await _summarize(turn, dropped, max(room * CHARS_PER_TOKEN, MIN_PIECE_CHARS))
+    summary = _Summary(turn)
+    await summary.write(dropped, max(room * CHARS_PER_TOKEN, MIN_PIECE_CHARS))
+    if not summary.text and not overflowed:
+        summary.abandon("The model wrote no summary, so the history stays whole.")
+        return False
     quoted = min(MAX_QUOTED_CHARS, max(room * CHARS_PER_TOKEN // 8, MIN_PIECE_CHARS // 4))
     parts = [
         f"The conversation began with this message:\n{_clip(history.task, quoted)}",
-        f"A summary of what followed:\n{summary}",
+        f"A summary of what followed:\n{summary.text}",
     ]
     request = turn.state.request
     if request != history.task and all(message.text != request for message in history.messages[cut:]):
         parts.append(f"The request that you are working on:\n{_clip(request, quoted)}")
-    turn.append("context.compacted", {"summary": "\n\n".join(parts), "dropped": cut, **spent(usage, cost)})
+    compacted = {"summary": "\n\n".join(parts), "dropped": cut}
+    turn.append("context.compacted", compacted | spent(summary.usage, summary.cost))
     return True
 
 
-async def _summarize(turn: Turn, messages: Sequence[Message], piece_chars: int) -> tuple[str, Usage, Cost]:
-    """A piece at a time, as the whole may be more than the model can take."""
-    transcript = "\n\n".join(_clip(_render(message), MAX_MESSAGE_CHARS) for message in messages)
-    summary, usage, cost = "", Usage(), Cost()
-    for start in range(0, len(transcript), piece_chars):
-        earlier = f"Summary so far:\n{summary}\n\n" if summary else ""
-        piece = UserMessage(f"{earlier}Conversation:\n{transcript[start : start + piece_chars]}")
-        request = ModelRequest(instructions=INSTRUCTIONS, messages=[piece], options=turn.agent.model_options)
-        reply = await with_retries(partial(turn.model.respond, request, NoDeltas()))
-        piece_usage, piece_cost = bill(reply, turn.model_name)
-        summary, usage, cost = reply.message.text or summary, usage + piece_usage, cost + piece_cost
-    return summary, usage, cost
+@define
+class _Summary:
+    turn: Turn
+    text: str = ""
+    usage: Usage = Usage()
+    cost: Cost = Cost()
+
+    async def write(self, messages: Sequence[Message], piece_chars: int) -> None:
+        """A piece at a time, and in smaller pieces if the model cannot take those."""
+        transcript = "\n\n".join(_clip(_render(message), MAX_MESSAGE_CHARS) for message in messages)
+        start = 0
+        while piece := transcript[start : start + piece_chars]:
+            try:
+                await self._add(piece)
+                start += len(piece)
+            except ModelError as error:
+                if not isinstance(error, ContextOverflowError) or len(piece) <= MIN_PIECE_CHARS:
+                    self.abandon(error.message)
+                    raise
+                piece_chars = len(piece) // 2
+
+    def abandon(self, reason: str) -> None:
+        self.turn.append("step.abandoned", {"reason": reason, **spent(self.usage, self.cost)})
+
+    async def _add(self, piece: str) -> None:
+        earlier = f"Summary so far:\n{self.text}\n\n" if self.text else ""
+        messages = [UserMessage(f"{earlier}Conversation:\n{piece}")]
+        request = ModelRequest(instructions=INSTRUCTIONS, messages=messages, options=self.turn.agent.model_options)
+        reply = await with_retries(partial(self.turn.model.respond, request, NoDeltas()))
+        usage, cost = bill(reply, self.turn.model_name)
+        self.text, self.usage, self.cost = reply.message.text.strip() or self.text, self.usage + usage, self.cost + cost
 
 
 def _render(message: Message) -> str:
