@@ -2,17 +2,19 @@
 
 import asyncio
 import copy
+import inspect
 import logging
 from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from bdk import threads
 from bdk.errors import describe
 from bdk.events import Event
 from bdk.observers import observed_types
 from bdk.project import Project
 from bdk.sessions import Session
-from bdk.threads import call
 from bdk_runtime.background import Background
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ class Hooks:
     def __init__(self, host: "AgentHost") -> None:
         self.tasks = Background()
         self._host = host
+        # Plain tools need threads too, and a slow hook must not take them all.
+        self._threads = asyncio.Semaphore(threads.MAX_THREADS // 4)
         self._backlogs: dict[str, deque[tuple[Hook, Session, Event]]] = {}
 
     def notify(self, session: Session, event: Event) -> None:
@@ -56,10 +60,13 @@ class Hooks:
 
     async def _call(self, hook: Hook, session: Session, event: Event) -> None:
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
+            slot = nullcontext() if inspect.iscoroutinefunction(hook) else self._threads
+            async with slot, asyncio.timeout(TIMEOUT_SECONDS):
                 # A copy, since the turn still uses the event's data.
-                await call(hook, copy.deepcopy(event), self._host.context(session))
-        except (Exception, SystemExit) as error:
+                await threads.call(hook, copy.deepcopy(event), self._host.context(session))
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             logger.warning("The hook %s failed on %s: %s", hook.__name__, event.type, describe(error), exc_info=True)
 
 
