@@ -94,7 +94,12 @@ class _Summary:
                 piece_chars = len(piece) // 2
 
     def abandon(self, reason: str) -> None:
-        self.turn.append("step.abandoned", {"reason": reason, **spent(self.usage, self.cost)})
+        """Log what was spent, as a step that came to nothing."""
+        turn = self.turn
+        turn.append(
+            "step.started", {"step": turn.state.steps + 1, "model": turn.model_name, "promptId": turn.prompt_id}
+        )
+        turn.append("step.abandoned", {"reason": reason, **spent(self.usage, self.cost)})
 
     async def _add(self, piece: str) -> None:
         earlier = f"Summary so far:\n{self.text}\n\n" if self.text else ""
