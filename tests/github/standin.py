@@ -201,6 +201,15 @@ class GitHubStandIn(StandIn):
         pull.approvals += {"APPROVE": [AGENT], "COMMENT": []}[call.json["event"]]
         return 200, {"id": next(self.ids)}
 
+    def _reviews(self, call, pull):
+        facts = {"node_id": "V", "body": "", "state": "APPROVED", "commit_id": pull.head}
+        return self._paged(call, [facts | {"id": at, "user": user(name)} for at, name in enumerate(pull.approvals)])
+
+    def _dismiss(self, call, pull, review):
+        assert call.json["message"]
+        del pull.approvals[int(review)]
+        return 200, {"id": int(review), "state": "DISMISSED"}
+
     def _status(self, call, sha):
         self.statuses.setdefault(sha, {})[call.json["context"]] = call.json["state"]
         return 201, {"id": next(self.ids)}
@@ -230,6 +239,8 @@ ROUTES = {
     r"GET /pulls/(?P<n>\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
     r"GET /pulls/(?P<n>\d+)/files": GitHubStandIn._files,
     r"POST /pulls/(?P<n>\d+)/reviews": GitHubStandIn._review,
+    r"GET /pulls/(?P<n>\d+)/reviews": GitHubStandIn._reviews,
+    r"PUT /pulls/(?P<n>\d+)/reviews/(\d+)/dismissals": GitHubStandIn._dismiss,
     r"PUT /pulls/(?P<n>\d+)/merge": GitHubStandIn._merge,
     r"POST /pulls/(?P<n>\d+)/requested_reviewers": GitHubStandIn._request,
     r"POST /pulls/(?P<n>\d+)/comments/(\d+)/replies": GitHubStandIn._reply,

@@ -129,6 +129,13 @@ class GitHub(Forge):
     async def approve(self, pr: PullRequest) -> None:
         await self._submit(pr, "APPROVE", f"Approved at {pr.head_sha[:12]}.")
 
+    async def withdraw_approval(self, pr: PullRequest) -> None:
+        me, path = await self.me(), f"/pulls/{pr.number}/reviews"
+        for review in await self._all(pr.repo, path):
+            if review["state"] == "APPROVED" and review["user"] and user_of(review["user"]).is_same(me):
+                reason = {"message": "This approval no longer applies."}
+                await self.call("PUT", pr.repo, f"{path}/{review['id']}/dismissals", reason)
+
     async def _submit(self, pr: PullRequest, event: str, text: str, **more: Any) -> None:
         review = {"commit_id": pr.head_sha, "event": event, "body": tagged(text, ["review"], self), **more}
         await self.call("POST", pr.repo, f"/pulls/{pr.number}/reviews", review)

@@ -14,7 +14,7 @@ from attrs import frozen
 from bdk import registry
 from bdk.errors import InvalidError, UsageError
 from bdk.plugin import TemplateSpec
-from bdk.templates import Template
+from bdk.templates import Template, read_folder
 from bdk_runtime.loading.discovery import agent_folder
 from bdk_runtime.loading.instructions import FORMS
 
@@ -75,7 +75,7 @@ def render(template: Template, answers: Mapping[str, str]) -> dict[str, str]:
         ".gitignore": GITIGNORE,
         # A project's environment borrows bdk's packages, so uv has to choose the same Python.
         ".python-version": f"{sys.version_info.major}.{sys.version_info.minor}\n",
-        **{name: _fill(name, text, answers) for name, text in _sources(template).items()},
+        **{name: _fill(name, text, answers) for name, text in _sources(template, answers).items()},
     }
 
 
@@ -99,11 +99,11 @@ def plan(directory: Path, files: Mapping[str, str]) -> Plan:
     return Plan(directory, missing, present)
 
 
-def _sources(template: Template) -> dict[str, str]:
-    if not isinstance(folder := template.files, Path):
-        return {name.removesuffix(".tmpl"): text for name, text in folder.items()}
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and file.suffix != ".pyc")
-    return {file.relative_to(folder).as_posix().removesuffix(".tmpl"): file.read_text("utf-8") for file in files}
+def _sources(template: Template, answers: Mapping[str, str]) -> dict[str, str]:
+    files = template.files
+    if isinstance(files, Path):
+        return read_folder(files)
+    return {name.removesuffix(".tmpl"): text for name, text in (files(answers) if callable(files) else files).items()}
 
 
 def _fill(name: str, text: str, answers: Mapping[str, str]) -> str:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+from bdk.errors import UnsupportedError
 from bdk_scm.model import (
     Changes,
     Comment,
@@ -93,6 +94,10 @@ class Forge(ABC):
     @abstractmethod
     async def approve(self, pr: PullRequest) -> None:
         """Of `pr.head_sha`, where the forge can be told."""
+
+    async def withdraw_approval(self, pr: PullRequest) -> None:
+        """Take back this account's approval, if it stands."""
+        raise UnsupportedError("This forge cannot withdraw an approval.")
 
     @abstractmethod
     async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
