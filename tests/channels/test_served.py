@@ -40,6 +40,10 @@ def size(body: bytes):
 def private(name: str | None = None):
     return Message("Hi", shared=False, principal=name)
 
+@channel.on_get("/who", auth=Public())
+def who(ctx):
+    return [ctx.principal]
+
 @channel.on_post("/unset", auth=Hmac("UNSET_SECRET", header="X-Signature"))
 def unset():
     return None
@@ -121,6 +125,10 @@ def test_a_conversation_is_private_only_if_its_sender_is_named(site, sender, sha
     path = "/v1/session/" + site.client.post("/v1/channels/own/private", params=sender).json()["sessionId"]
     wait_for(lambda: site.client.get(path, headers=OPERATOR).is_success)
     assert site.client.get(path, headers=OPERATOR).json()["shared"] is shared
+
+
+def test_a_routes_context_is_its_callers(site):
+    assert site.client.get("/v1/channels/own/who").json() == ["own:public"]
 
 
 def test_a_tool_posts_to_a_named_address(site):

@@ -83,8 +83,8 @@ class Host(Protocol):
     def session_id(self, channel: str, conversation: str) -> str:
         """The id that this conversation's session has, or will have."""
 
-    def context(self, session: Session | None = None) -> "Context":
-        """A context for author's code that is not a tool."""
+    def context(self, session: Session | None = None, caller: Caller = OPERATOR) -> "Context":
+        """A context for author's code that is not a tool. Outside a session, it acts for `caller`."""
 
     def watch(self, listener: Callable[[Session, Event], None]) -> AbstractContextManager[None]:
         """Call `listener` with every event of this process as clients get it. It must return at once."""

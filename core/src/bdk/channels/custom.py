@@ -105,7 +105,7 @@ class CustomChannel(Channel):
         keys = [f"{scope} {given}"] if (given := request.header(self._id_header)) else []
         if keys and (conversation := await inbox.seen(keys[0])):
             return self._accepted(inbox, conversation, duplicate=True)
-        result = await route.run(request, segments, caller, inbox.host.context())
+        result = await route.run(request, segments, caller, inbox.host.context(caller=caller))
         if isinstance(result, str):
             result = Message(result)
         if isinstance(result, Message) and result.principal is None and not isinstance(route.auth, ServerAuth):

@@ -104,8 +104,8 @@ class AgentHost:
     def session_id(self, channel: str, conversation: str) -> str:
         return conversation_id(channel, conversation)
 
-    def context(self, session: Session | None = None) -> RunContext:
-        return RunContext(self, session)
+    def context(self, session: Session | None = None, caller: Caller = OPERATOR) -> RunContext:
+        return RunContext(self, session, caller=caller)
 
     @contextmanager
     def watch(self, listener: Callable[[Session, Event], None]) -> Iterator[None]:
