@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bdk.testing import call, write_project
-from bdk_runtime.loading.loader import load_project
+from bdk.testing import call, run, serve, write_project
+from bdk_runtime.loading.loader import load_project, run_checks
 from bdk_runtime.workspace.sandbox import Confinement, confine, seatbelt_options
 from tests.workspace.bench import AGENT
 
@@ -111,6 +111,22 @@ async def test_it_refuses_without_a_working_sandbox(bench, tmp_path, monkeypatch
     assert "did not start: bwrap: setting up uid map" in refusal
     assert "user namespaces" in refusal
     assert not (bench.folder / "ran").exists()
+    run_checks(bench.host.project)
+    assert ["setting up uid map" in found.remedy for found in bench.host.project.diagnostics] == [True]
+
+
+async def test_a_working_sandbox_gets_no_warning(bench):
+    run_checks(bench.host.project)
+    assert bench.host.project.diagnostics == []
+
+
+@pytest.mark.heavy
+def test_a_shell_with_the_network_needs_a_server_with_a_token(tmp_path):
+    project, env = write_project(tmp_path, AGENT | sandbox("network=True")), {"BDK_MODEL": "openai/unused"}
+    refused = run("serve", "--port=0", cwd=project, env=env)
+    assert (refused.returncode, "--bearer-token" in refused.stderr) == (2, True)
+    with serve(project, "--bearer-token", "operator-token-for-tests", env=env) as server:
+        assert "network=True" not in server.stderr
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from bdk.target import LogPage
 class ServerSettings:
     dev: bool = False
     anonymous: bool = False
+    local_operator: bool = False
+    """Whether the server asks for no token, and so may take any program on this machine for its operator."""
     public_url: str | None = None
     options: Mapping[str, Any] = Factory(dict)
     """The values of `serve`'s options by long name, including those that packs added."""

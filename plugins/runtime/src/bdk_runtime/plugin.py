@@ -1,4 +1,14 @@
-from bdk.plugin import BackendSpec, ChannelSpec, InspectorSpec, ServiceSpec, Setting, SlotSpec, TargetSpec, hookimpl
+from bdk.plugin import (
+    BackendSpec,
+    ChannelSpec,
+    CheckSpec,
+    InspectorSpec,
+    ServiceSpec,
+    Setting,
+    SlotSpec,
+    TargetSpec,
+    hookimpl,
+)
 
 STORE = Setting("BDK_STORE", "The URL of the store that `bdk serve` uses.", secret=True)
 TEMPORAL = Setting("BDK_TEMPORAL", "Temporal's HOST:PORT, for `bdk serve`.")
@@ -35,7 +45,13 @@ def bdk_services() -> list[ServiceSpec]:
         ServiceSpec("recovery", "bdk_runtime.recovery:service", leased=True),
         ServiceSpec("channels", "bdk_runtime.channels.service:service", leased=True, part="channels"),
         ServiceSpec("timers", "bdk_runtime.timers.service:service", leased=True),
+        ServiceSpec("sandbox", "bdk_runtime.workspace.checks:guard_server", part="sandbox"),
     ]
+
+
+@hookimpl
+def bdk_checks() -> list[CheckSpec]:
+    return [CheckSpec("sandbox", "bdk_runtime.workspace.checks:check_sandbox")]
 
 
 @hookimpl

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import urlsplit
 
-from attrs import frozen
+from attrs import evolve, frozen
 from cleo.helpers import argument
 
 from bdk.cli.command import Command
@@ -92,6 +92,7 @@ class Serve(Command[None]):
         if len(locations) == 1:
             load_env(locations[0].root)
         token = self._token()
+        settings = evolve(settings, local_operator=not (token or settings.anonymous))
         host = self._host(open_to_others=bool(token) or settings.anonymous)
         with listen(host, port, default=DEFAULT_PORT) as listener:
             plan = Plan(

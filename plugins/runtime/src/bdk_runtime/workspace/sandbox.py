@@ -8,6 +8,7 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from bdk.errors import UnsupportedError
+from bdk.text import shorten
 
 GET_ONE = (
     "On Linux, install bubblewrap (apt install bubblewrap, or dnf install bubblewrap) and allow it unprivileged user "
@@ -63,6 +64,10 @@ def confine(command: Sequence[str], confinement: Confinement) -> list[str]:
         raise UnsupportedError(f"There is no sandbox to run commands in: {program} is missing. {GET_ONE}")
     options = bubblewrap_options(confinement) if program == "bwrap" else seatbelt_options(confinement)
     return [found, *options, "--", *command]
+
+
+def not_started(output: str) -> UnsupportedError:
+    return UnsupportedError(f"The sandbox did not start: {shorten(output, 300)}. {GET_ONE}")
 
 
 def bubblewrap_options(confinement: Confinement) -> list[str]:

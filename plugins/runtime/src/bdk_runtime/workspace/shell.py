@@ -9,14 +9,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bdk.context import Context
-from bdk.errors import ToolError, UnsupportedError
+from bdk.errors import ToolError
 from bdk.settings import config_dir
-from bdk.text import shorten
 from bdk.tools import tool
 from bdk_runtime.workspace.access import MAX_OUTPUT_CHARS
+from bdk_runtime.workspace.checks import EXPOSED, exposed_hosts
 from bdk_runtime.workspace.confined import MOUNT_POINT
 from bdk_runtime.workspace.folders import remove_tree
-from bdk_runtime.workspace.sandbox import GET_ONE, Confinement, confine
+from bdk_runtime.workspace.sandbox import Confinement, confine, not_started
 from bdk_runtime.workspace.slot import sandbox_of
 
 MAX_COMMAND_BYTES = 100_000
@@ -37,6 +37,8 @@ async def shell(command: str, ctx: Context) -> str:
     """Run a bash command in a sandbox, starting in the workspace. Only the workspace's files outlast the command."""
     if "\0" in command or len(command.encode()) > MAX_COMMAND_BYTES:
         raise ToolError(f"A command has at most {MAX_COMMAND_BYTES:,} bytes and no null. Write a script and run that.")
+    if ctx.host in exposed_hosts:
+        raise ToolError(EXPOSED)
     project, settings = ctx.host.project, sandbox_of(ctx.host.project)
     workspace = (await asyncio.to_thread(lambda: ctx.workspace)).resolve()
     private: list[Path | str] = [
@@ -136,7 +138,7 @@ async def _run(arguments: list[str], cwd: Path, env: dict[str, str], timeout: fl
     if output.size > MAX_PRINTED_BYTES:
         raise ToolError(_with_note(text, f"Killed for printing more than {MAX_PRINTED_BYTES // 2**20} MiB."))
     if not output.kept.startswith(_STARTED) and process.get_returncode():
-        raise UnsupportedError(f"The sandbox did not start: {shorten(text, 300)}. {GET_ONE}")
+        raise not_started(text)
     if code := process.get_returncode():
         return _with_note(text, f"Exit code {code}.")
     return text or "[No output.]"
