@@ -5,6 +5,7 @@ from pathlib import Path
 import httpx
 
 from bdk.testing import ScriptedModel, call, serve
+from bdk_runtime.host import open_agent
 
 EXAMPLE = Path(__file__).parents[2] / "examples/expenses"
 
@@ -18,7 +19,7 @@ def test_a_claim_goes_from_the_channel_through_the_auditor_and_an_approval_to_a_
             call("delegate", subagent="auditor", task="Check claims/7.csv"),
             call("read", path="claims/7.csv"),
             json.dumps(verdicts),
-            call("reimburse", claim="7", rows=[1, 2]),
+            call("reimburse", claim="7", rows=[{"number": 1, "amount": "86.40"}, {"number": 2, "amount": "18.90"}]),
             "Paid 105.30.",
         ]
     )
@@ -41,3 +42,11 @@ def test_a_claim_goes_from_the_channel_through_the_auditor_and_an_approval_to_a_
     assert "180.00 a night" in heard[1]
     assert "Return ticket" in heard[3]
     assert json.loads(heard[4]) == verdicts
+
+
+async def test_only_the_approved_amount_is_paid(tmp_path):
+    project = shutil.copytree(EXAMPLE, tmp_path / "expenses", ignore=shutil.ignore_patterns(".*"))
+    async with open_agent(project, model=ScriptedModel([])) as host:
+        rows = [{"number": 3, "amount": "24.00"}]
+        outcome = await host.target().call_tool("reimburse", {"claim": "sample", "rows": rows})
+    assert (outcome.is_error, outcome.result) == (True, "The claim has no row 3 of 24.00. Check it again.")

@@ -15,4 +15,7 @@ class Claim:
 def submit(number: int, body: Claim):
     """Hand in a claim."""
     path = f"claims/{number}.csv"
-    return Message(f"Please handle {path}", conversation=str(number), principal=body.claimant, files={path: body.csv})
+    # Not shared, so that what the agent remembers of a claimant carries over to their next claim.
+    return Message(
+        f"Please handle {path}", conversation=str(number), principal=body.claimant, shared=False, files={path: body.csv}
+    )
