@@ -48,5 +48,5 @@ async def test_only_the_approved_amount_is_paid(tmp_path):
     project = shutil.copytree(EXAMPLE, tmp_path / "expenses", ignore=shutil.ignore_patterns(".*"))
     async with open_agent(project, model=ScriptedModel([])) as host:
         rows = [{"number": 3, "amount": "24.00"}]
-        outcome = await host.target().call_tool("reimburse", {"claim": "sample", "rows": rows})
+        outcome = await host.target().call_tool("reimburse", {"claim": "sample", "rows": rows}, approved=True)
     assert (outcome.is_error, outcome.result) == (True, "The claim has no row 3 of 24.00. Check it again.")

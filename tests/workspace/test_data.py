@@ -184,6 +184,5 @@ async def test_a_principal_that_many_people_share_keeps_nothing_across_conversat
     assert await first.artifacts.read(report.id)
     with pytest.raises(NotFoundError):
         await second.artifacts.read(report.id)
-    direct = await bench.host.target(Caller(crowd)).call_tool("save_memory", {"text": "Mine"})
-    assert direct.is_error
-    assert "only within a session" in direct.result
+    for tool, given in {"search_memory": {}, "list_artifacts": {}, "read_artifact": {"artifact_id": report.id}}.items():
+        assert "only within a session" in (await bench.host.target(Caller(crowd)).call_tool(tool, given)).result

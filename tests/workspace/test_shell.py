@@ -122,9 +122,10 @@ async def test_a_working_sandbox_gets_no_warning(bench):
 
 @pytest.mark.heavy
 def test_a_shell_with_the_network_needs_a_server_with_a_token(tmp_path):
-    project, env = write_project(tmp_path, AGENT | sandbox("network=True")), {"BDK_MODEL": "openai/unused"}
+    project = write_project(tmp_path, AGENT | sandbox("network=True"))
+    env = {"BDK_MODEL": "openai/unused", "OPENAI_API_KEY": "unused"}
     refused = run("serve", "--port=0", cwd=project, env=env)
-    assert (refused.returncode, "--bearer-token" in refused.stderr) == (2, True)
+    assert (refused.returncode, "--bearer-token" in refused.stderr) == (2, True), refused.stderr
     with serve(project, "--bearer-token", "operator-token-for-tests", env=env) as server:
         assert "network=True" not in server.stderr
 

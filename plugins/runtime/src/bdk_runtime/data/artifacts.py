@@ -25,6 +25,7 @@ from bdk_runtime.data.shelf import (
     check_value,
     is_rehearsal,
     is_shared,
+    lone_caller,
     name_of,
     top_session,
 )
@@ -83,12 +84,12 @@ class StoredArtifacts:
         if session and is_shared(session):  # The owner's other work would be read out to everyone.
             allowed = stored and stored.artifact.session_id == session.session_id
         else:
-            allowed = stored and stored.owner == self._owner(session)
+            allowed = stored and stored.owner == (session.principal if session else lone_caller(self._ctx))
         return await _content(self._ctx.host.store, artifact_id, stored if allowed else None)
 
     async def list(self, *, kind: str | None = None, limit: int = 100) -> list[Artifact]:
         session = await top_session(self._ctx)
-        scope = ("session", session.session_id) if session else ("owner", self._ctx.principal)
+        scope = ("session", session.session_id) if session else ("owner", lone_caller(self._ctx))
         listing = _listing(*scope, kind)
         return [stored.artifact for stored in await _list(self._ctx.host.store, listing, limit)]
 

@@ -4,10 +4,18 @@ from bdk.clock import new_id, timestamp
 from bdk.context import Context
 from bdk.data import MAX_NOTE_CHARS, Note
 from bdk.errors import InvalidError, NotFoundError, TooLargeError
-from bdk.principals import is_anyone
 from bdk.store import Delete, Put, Record
 from bdk.text import shorten
-from bdk_runtime.data.shelf import Shelf, check_key, check_limit, is_shared, name_of, open_shelf, top_session
+from bdk_runtime.data.shelf import (
+    Shelf,
+    check_key,
+    check_limit,
+    is_shared,
+    lone_caller,
+    name_of,
+    open_shelf,
+    top_session,
+)
 
 
 class StoredMemory:
@@ -51,10 +59,8 @@ class StoredMemory:
         session = await top_session(self._ctx)
         if session and is_shared(session):
             namespace = name_of("memory", session.channel, session.conversation or session.session_id)
-        elif is_anyone(self._ctx.principal):
-            raise InvalidError(f"Anyone may be {self._ctx.principal}, so it has memory only within a session.")
         else:
-            namespace = name_of("memory", session.principal if session else self._ctx.principal)
+            namespace = name_of("memory", session.principal if session else lone_caller(self._ctx))
         return await open_shelf(self._ctx, namespace)
 
 

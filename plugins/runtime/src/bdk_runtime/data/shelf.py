@@ -124,6 +124,13 @@ def is_shared(session: Session) -> bool:
     return session.shared or is_anyone(session.principal)
 
 
+def lone_caller(ctx: Context) -> str:
+    """Whose memory and artifacts may be read outside a session."""
+    if is_anyone(ctx.principal):
+        raise InvalidError(f"Anyone may be {ctx.principal}, so it has memory and artifacts only within a session.")
+    return ctx.principal
+
+
 async def open_shelf(ctx: Context, namespace: str) -> Shelf:
     session = await top_session(ctx)
     if session and is_rehearsal(session):
