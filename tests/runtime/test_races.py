@@ -7,6 +7,7 @@ import pytest
 from bdk.errors import ConflictError, UnavailableError
 from bdk.host import Origin
 from bdk.sessions import Send
+from bdk.store import StaleWriteError
 from bdk.testing import Gate, Reply, call
 from bdk.trajectory import Trajectory
 from bdk_runtime.ephemeral import open_target
@@ -103,3 +104,20 @@ async def test_a_local_command_does_not_cancel_a_turn_that_waits_for_its_server(
     agent = await start(["Done."])
     await Recovery(agent.host).sweep()
     assert (await outcome(agent, receipt)).final_text == "Done."
+
+
+async def test_a_process_that_loses_one_write_loses_those_behind_it(start):
+    """Its second write names the very version that the winner has just made."""
+    winner, loser = await start(lambda _: "Yes."), await start(lambda _: "Yes.")
+    receipt = await winner.send()
+    await winner.settle(receipt)
+    won, lost = [await agent.host.logs.open(receipt.session_id) for agent in (winner, loser)]
+    won.append("custom.won", {})
+    await won.stored()
+    for _ in range(2):
+        lost.append("custom.lost", {})
+        await asyncio.sleep(0)
+    with pytest.raises(StaleWriteError):
+        await lost.stored()
+    await loser.close()
+    assert (await winner.target.events(receipt.session_id))[-1].type == "custom.won"

@@ -53,7 +53,7 @@ class SessionLog:
         self._tail: list[Event] = []
         self._unsaved: list[Event] = []
         self._changes: list[Change] = []
-        self._is_save_due = False
+        self._is_save_due = self._is_saving = False
         self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
     @property
@@ -118,6 +118,9 @@ class SessionLog:
             self.include(Enqueue(OUTBOX, self.id, letter, session_id=self.id))
 
     def _save(self) -> None:
+        # One write at a time. If another process beat the first, a second would expect just the version that it made.
+        if self._is_saving or not self._is_save_due:
+            return
         self._is_save_due = False
         events, changes = self._unsaved, self._changes
         if self.failure or not events:
@@ -125,14 +128,15 @@ class SessionLog:
         self._unsaved, self._changes = [], []
         self.version += 1
         self.session = self.state.describe(self.session, events[-1].at)
-        # A subagent's turn is part of its parent's, and is recovered with that.
-        holder = self._store.process if self.session.running and not self.session.root_id else None
-        stored = StoredSession(self.session, self.version, self.next_index, holder, self.recoveries)
         try:
+            # A subagent's turn is part of its parent's, and is recovered with that.
+            holder = self._store.process if self.session.running and not self.session.root_id else None
+            stored = StoredSession(self.session, self.version, self.next_index, holder, self.recoveries)
             write = self._store.write(SaveSession(stored, events), *changes)
         except Exception as error:
             self.abandon(error)
         else:
+            self._is_saving = True
             write.add_done_callback(partial(self._saved, self.next_index))
 
     def _saved(self, until: int, write: asyncio.Future[None]) -> None:
@@ -140,7 +144,7 @@ class SessionLog:
             self.abandon(error)
         if self.failure:
             return
-        self._stored_until = until
+        self._stored_until, self._is_saving = until, False
         waiters, self._waiters = self._waiters, []
         for index, waiter in waiters:
             if index > until:
@@ -151,6 +155,7 @@ class SessionLog:
         if (surplus := bisect_left(self._tail, until, key=_index) - TAIL_EVENTS) > 0:
             del self._tail[:surplus]
             self._tail_from = self._tail[0].index
+        self._save()
 
     def _show(self, until: int) -> None:
         events = self._between(self._shown_until, until)
