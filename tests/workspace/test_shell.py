@@ -9,6 +9,7 @@ import pytest
 
 from bdk.testing import call, run, serve, write_project
 from bdk_runtime.loading.loader import load_project, run_checks
+from bdk_runtime.workspace.checks import exposed_hosts
 from bdk_runtime.workspace.sandbox import Confinement, confine, seatbelt_options
 from tests.workspace.bench import AGENT
 
@@ -118,6 +119,12 @@ async def test_it_refuses_without_a_working_sandbox(bench, tmp_path, monkeypatch
 async def test_a_working_sandbox_gets_no_warning(bench):
     run_checks(bench.host.project)
     assert bench.host.project.diagnostics == []
+
+
+@pytest.mark.parametrize(("files", "refused"), [({}, False), (sandbox("network=True"), True)])
+async def test_after_a_reload_only_a_shell_with_the_network_is_refused(bench, refused):
+    exposed_hosts.add(bench.host)
+    assert ("--bearer-token" in (await bench.call("shell", command=":")).result) is refused
 
 
 @pytest.mark.heavy

@@ -37,9 +37,9 @@ async def shell(command: str, ctx: Context) -> str:
     """Run a bash command in a sandbox, starting in the workspace. Only the workspace's files outlast the command."""
     if "\0" in command or len(command.encode()) > MAX_COMMAND_BYTES:
         raise ToolError(f"A command has at most {MAX_COMMAND_BYTES:,} bytes and no null. Write a script and run that.")
-    if ctx.host in exposed_hosts:
-        raise ToolError(EXPOSED)
     project, settings = ctx.host.project, sandbox_of(ctx.host.project)
+    if settings.network and ctx.host in exposed_hosts:
+        raise ToolError(EXPOSED)
     workspace = (await asyncio.to_thread(lambda: ctx.workspace)).resolve()
     private: list[Path | str] = [
         project.root,
