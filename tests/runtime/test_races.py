@@ -13,7 +13,8 @@ from bdk.trajectory import Trajectory
 from bdk_runtime.ephemeral import open_target
 from bdk_runtime.recovery import Recovery
 from bdk_runtime.sessions import logs
-from tests.runtime.agents import of_type, until
+from bdk_runtime.sessions.ending import fail_turn
+from tests.runtime.agents import TOOLS, of_type, until
 
 THREAD = Origin(channel="chat", conversation="t1")
 
@@ -121,3 +122,25 @@ async def test_a_process_that_loses_one_write_loses_those_behind_it(start):
         await lost.stored()
     await loser.close()
     assert (await winner.target.events(receipt.session_id))[-1].type == "custom.won"
+
+
+async def test_a_refused_interruption_leaves_the_subagent_alone(start):
+    files = {
+        "bot/subagents/clerk/instructions.md": "Refund.",
+        "bot/subagents/clerk/agent.py": "from bdk import Agent\nagent = Agent(description='Refunds.')\n",
+        "bot/subagents/clerk/tools/kit.py": TOOLS,
+    }
+    winner = await start(
+        [call("delegate", subagent="clerk", task="Go"), call("refund", what="a"), "Paid.", "Ok."], files
+    )
+    loser = await start(files=files)
+    await winner.settle(receipt := await winner.send())
+    stale = await loser.host.logs.open(receipt.session_id)
+    await winner.target.call_tool("echo", {"text": "x"}, session_id=receipt.session_id)
+    fail_turn(stale, "cancelled", "Too late.")
+    with pytest.raises(StaleWriteError):
+        await stale.stored()
+    (approval,) = (await winner.target.session(receipt.session_id)).approvals
+    await winner.target.answer(receipt.session_id, approval.call_id, approved=True)
+    await outcome(winner, receipt)
+    assert (winner.heard[-1], winner.effects) == ("Paid.", ["a"])

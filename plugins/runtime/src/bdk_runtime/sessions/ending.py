@@ -38,6 +38,7 @@ def fail_turn(log: SessionLog, status: Literal["error", "cancelled"], message: s
         if (child.state.turn or child.state.unread) and not child.failure:
             fail_turn(child, "cancelled", message)
             rest(child)
+        log.carry(child)
         account_for_subagent(log, turn, call_id)
     for call in turn.calls:
         if call.call_id not in turn.results:

@@ -53,7 +53,8 @@ class SessionLog:
         self._tail: list[Event] = []
         self._unsaved: list[Event] = []
         self._changes: list[Change] = []
-        self._is_save_due = self._is_saving = False
+        self._is_save_due = self._is_saving = self._is_carried = False
+        self._carried: list[SessionLog] = []
         self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
     @property
@@ -82,6 +83,12 @@ class SessionLog:
     def include(self, *changes: Change) -> None:
         """Store these in one transaction with the events of this pass."""
         self._changes += changes
+
+    def carry(self, child: "SessionLog") -> None:
+        """Store the last events of a subagent's log with this one's next, so that neither ends without the other."""
+        if child._unsaved and not child.failure:
+            child._is_carried = True
+            self._carried += [child, *child._carried]
 
     def save_soon(self) -> None:
         if not self._is_save_due:
@@ -119,25 +126,30 @@ class SessionLog:
 
     def _save(self) -> None:
         # One write at a time. If another process beat the first, a second would expect just the version that it made.
-        if self._is_saving or not self._is_save_due:
+        if self._is_saving or self._is_carried or not self._is_save_due:
             return
         self._is_save_due = False
-        events, changes = self._unsaved, self._changes
-        if self.failure or not events:
+        if self.failure or not self._unsaved:
             return
-        self._unsaved, self._changes = [], []
-        self.version += 1
-        self.session = self.state.describe(self.session, events[-1].at)
+        logs, self._carried = [self, *self._carried], []
         try:
-            # A subagent's turn is part of its parent's, and is recovered with that.
-            holder = self._store.process if self.session.running and not self.session.root_id else None
-            stored = StoredSession(self.session, self.version, self.next_index, holder, self.recoveries)
-            write = self._store.write(SaveSession(stored, events), *changes)
+            write = self._store.write(*(change for log in logs for change in log._take_unsaved()))
         except Exception as error:
             self.abandon(error)
         else:
             self._is_saving = True
-            write.add_done_callback(partial(self._saved, self.next_index))
+            for log in logs:
+                write.add_done_callback(partial(log._saved, log.next_index))
+
+    def _take_unsaved(self) -> list[Change]:
+        events, changes = self._unsaved, self._changes
+        self._unsaved, self._changes = [], []
+        self.version += 1
+        self.session = self.state.describe(self.session, events[-1].at)
+        # A subagent's turn is part of its parent's, and is recovered with that.
+        holder = self._store.process if self.session.running and not self.session.root_id else None
+        stored = StoredSession(self.session, self.version, self.next_index, holder, self.recoveries)
+        return [SaveSession(stored, events), *changes]
 
     def _saved(self, until: int, write: asyncio.Future[None]) -> None:
         if error := write.exception():

@@ -72,6 +72,8 @@ async def invoke(tool: Tool, work: Callable[[], Awaitable[object]], context: Run
         if is_unfinished := not task.done():
             context.cancelled.set()
             task.cancel()
+        elif not task.cancelled():
+            task.exception()  # Otherwise asyncio logs a `Parked` that came just as the turn was stopped.
     if is_unfinished or task.cancelled():
         cause = f"timed out after {tool.timeout:g} s" if is_unfinished else "was cancelled"
         output, is_error = f"{tool.name} {cause}. {OUTCOME_UNKNOWN if tool.effect == 'write' else ''}".rstrip(), True
