@@ -164,3 +164,10 @@ def test_a_new_base_withdraws_the_approval(owners):
     owners.announce(pull)
     owners.settle()
     assert pull.approvals == []
+
+
+def test_a_policy_added_since_the_branch_began_counts(owners):
+    forge, strict = owners.forge, f"version: 1\npolicies: [{{paths: ['*'], users: [{STRANGER}], mode: hard}}]\n"
+    forge.commit("main", {f"src/new/{POLICY}": strict}, forge.tip("main"))
+    assert graded(owners, "very_low", {"src/new/a.py": "a\n"}).approvals == []
+    assert "always needs a person" in owners.result()

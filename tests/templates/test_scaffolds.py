@@ -76,7 +76,7 @@ def test_the_manuals_example_chooses_the_forge_and_the_repositories(tmp_path):
 
 
 def test_an_answer_cannot_become_code(tmp_path):
-    with pytest.raises(UsageError, match="repos must match"):
+    with pytest.raises(UsageError, match="repos must look like acme/api"):
         scaffolded(tmp_path, "thermo-review", repos='a/b"], anyone=True, users=["')
     scaffolded(tmp_path, "grokbot-agents", repository='a "b"\\c')
     values = {}

@@ -16,6 +16,8 @@ class Question:
     choices: Sequence[str] = ()
     pattern: str | None = None
     """A regular expression that the whole answer must match."""
+    example: str | None = None
+    """An answer that matches, to show in place of the pattern."""
 
 
 @frozen

@@ -61,7 +61,8 @@ def _checked(question: Question, answer: str) -> str:
             raise UsageError(f"{question.id} must be one of: {', '.join(question.choices)}.")
         return choice
     if question.pattern and not re.fullmatch(question.pattern, answer):
-        raise UsageError(f"{question.id} must match {question.pattern}")
+        wanted = f"look like {question.example}" if question.example else f"match {question.pattern}"
+        raise UsageError(f"{question.id} must {wanted}")
     if not answer or not answer.isprintable():
         raise UsageError(f"{question.id} must be one line of text.")
     return answer

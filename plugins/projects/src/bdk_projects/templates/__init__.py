@@ -11,7 +11,13 @@ _CHANNELS = {"github": "GitHubChannel", "gitlab": "GitLabChannel", "bitbucket": 
 _REPO = r"[\w.~-]+(/[\w.-]+)+"
 _FORGE_QUESTIONS = [
     Question("forge", "Where are the pull requests?", "github", list(_CHANNELS)),
-    Question("repos", "Which repositories, as owner/name with commas?", "all", pattern=rf"{_REPO}(\s*,\s*{_REPO})*"),
+    Question(
+        "repos",
+        "Which repositories, as owner/name with commas?",
+        "all",
+        pattern=rf"{_REPO}(\s*,\s*{_REPO})*",
+        example="acme/api,acme/web",
+    ),
 ]
 _FIRST_STEPS = ["bdk eval", "cat README.md"]
 
@@ -49,13 +55,30 @@ CODE_WIKI = _on_a_forge("code-wiki", "upkeep")
 
 SECURITY_HELP = Template(
     _HERE / "security-help",
-    [Question("escalate_to", "Which Slack channel takes escalations?", "#security", pattern=r"#[\w-]+|[CG][A-Z0-9]+")],
+    [
+        Question(
+            "escalate_to",
+            "Which Slack channel takes escalations?",
+            "#security",
+            pattern=r"#[\w-]+|[CG][A-Z0-9]+",
+            example="#security",
+        )
+    ],
     ["markdown-it-py"],
     [*_FIRST_STEPS, "bdk slack create"],
 )
 TRIAGE_JIRA = Template(
     _files("triage-jira", "triage"),
-    [Question("site", "Which Jira Cloud site?", "example.atlassian.net", pattern=r"[\w-]+(\.[\w-]+)+")],
+    # The default can never resolve, so a token cannot go to someone else's site.
+    [
+        Question(
+            "site",
+            "Which Jira Cloud site?",
+            "your-site.invalid",
+            pattern=r"[\w-]+(\.[\w-]+)+",
+            example="acme.atlassian.net",
+        )
+    ],
     ["httpx"],
     _FIRST_STEPS,
 )
