@@ -66,6 +66,10 @@ class Server(Protocol):
         """The agents in this process."""
 
     @property
+    def is_worker(self) -> bool:
+        """Whether this process serves one agent for its parent process, which is the server that users see."""
+
+    @property
     def routers(self) -> Collection[str]:
         """The names of the mounted routers of server scope. Ask while handling a request, when all are built."""
 

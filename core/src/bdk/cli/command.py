@@ -57,6 +57,8 @@ class Command(Inputs, BaseCommand, Generic[Result]):
     """Print JSON unless `--text` is given, which the shell then adds."""
     streams: ClassVar[str | None] = None
     """If the command writes to stdout as it goes, a sentence on what it writes, for `--describe`."""
+    forwards_options: ClassVar[bool] = False
+    """After the first argument, take options that the command does not have as further arguments."""
     default_limit: ClassVar[int] = 100
 
     console: Console

@@ -26,7 +26,7 @@ class Invocation:
     def __init__(self, spec: CommandSpec, tokens: Sequence[str], console: Console) -> None:
         self.name, self.tokens, self.console = spec.name, tokens, console
         self.command: Command[Any] = build(spec, console)
-        self.line = CommandLine(self.command.definition, tokens)
+        self.line = CommandLine(self.command.definition, tokens, forwards=self.command.forwards_options)
         self.envelope: Format | None = None
 
     def run(self, startup_warnings: Sequence[str]) -> int:
@@ -49,7 +49,7 @@ class Invocation:
         console.quiet, console.verbose = "quiet" in given, line.has(options.VERBOSE)
         console.no_color |= "no-color" in given
         console.interactive &= "non-interactive" not in given
-        if (style := line.value(options.OUTPUT)) is not None:
+        if (style := line.value(options.OUTPUT)) is not None and style.lower() != "text":
             if style.lower() not in ("json", "yaml"):
                 raise UsageError(f"--output takes json or yaml, not '{style}'.")
             self.envelope = "json" if style.lower() == "json" else "yaml"
@@ -66,6 +66,8 @@ class Invocation:
             remedy = f"Write bdk {self.name} {word} first, or put -- before an argument called {word}."
             raise UsageError(f"Options go after the command's whole name. {remedy}")
         self.line.bind(self.command)
+        if self.command.json_by_default and self.line.has(options.OUTPUT) and not self.envelope:
+            self.command.values = {**self.command.values, "text": True}
         if self.line.has(options.DRY_RUN) and not has_effects(self.command):
             raise UsageError(f"bdk {self.name} has no changes to preview. Leave out --dry-run.")
         if self.envelope and self.command.values.get("text") is True:

@@ -61,7 +61,7 @@ def _add_from_other_packs(name: str, definition: Definition, console: Console) -
 class CommandLine:
     """Tokens sorted into options and positionals. It notes faults and goes on, so that `--help` still works."""
 
-    def __init__(self, definition: Definition, tokens: Sequence[str]) -> None:
+    def __init__(self, definition: Definition, tokens: Sequence[str], *, forwards: bool = False) -> None:
         self._definition = definition
         self.options: list[tuple[Option, str | None]] = []
         self.positionals: list[str] = []
@@ -69,7 +69,9 @@ class CommandLine:
         self._unknown: list[str] = []
         pending = list(reversed(tokens))
         while pending and (token := pending.pop()) != "--":
-            if token.startswith("--"):
+            if forwards and self.positionals and token != "-h" and not self._long(token):
+                self.positionals.append(token)
+            elif token.startswith("--"):
                 name, equals, value = token[2:].partition("=")
                 self._take(f"--{name}", self._long(token), value if equals else None, pending)
             elif token.startswith("-") and token != "-" and not token[1].isdigit():

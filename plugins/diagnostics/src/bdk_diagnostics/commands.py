@@ -159,7 +159,9 @@ class Run(HostsCommand[Ran]):
     async def _send(self, *, preview: bool) -> Ran:
         found = await self.workspace.choose(self.option("host"), CONSOLE)
         arguments = {"tokens": self.argument("command"), "preview": preview}
-        call = ipc.Call(ipc.CONSOLE_LINE, arguments, agent=self.option("slug"), confirmation=self.option("confirmation"))
+        call = ipc.Call(
+            ipc.CONSOLE_LINE, arguments, agent=self.option("slug"), confirmation=self.option("confirmation")
+        )
         answer = await ask(found, CONSOLE, call)
         if answer.truncated:
             self.console.warn("The output was too long, and is cut short.")

@@ -71,7 +71,7 @@ def load_operations(folder: Path, builder: ProjectBuilder) -> None:
         for function, toolset in marked:
             if toolset in TOOLSETS and id(function) not in seen:
                 seen.add(id(function))
-                _add(function, toolset, file, builder)  # type: ignore[arg-type]
+                _add(function, toolset, file, builder)
 
 
 def _add(function: Callable[..., Any], toolset: Toolset, file: Path, builder: ProjectBuilder) -> None:

@@ -56,8 +56,10 @@ class VersionMismatchError(BdkError):
     exit_code = 6
 
 
-class OutcomeUnknownError(HostUnavailableError):
+class OutcomeUnknownError(BdkError):
     kind = "unknown_outcome"
+    default_code = "no_answer"
+    exit_code = 5
 
 
 async def exchange(feature: Feature, call: Call, timeout: float = OPERATION_SECONDS + 10) -> Answer:

@@ -104,7 +104,9 @@ class Diagnostics:
         return {"runtimeId": found.info.runtime_id, "data": answer.data, "truncated": answer.truncated}
 
 
-def _served(name: str, run: Callable[[Json], Awaitable[Json]], schema: Json, toolset: str = "diagnostics") -> ServedTool:
+def _served(
+    name: str, run: Callable[[Json], Awaitable[Json]], schema: Json, toolset: str = "diagnostics"
+) -> ServedTool:
     return ServedTool(
         name=f"bdk_{name}",
         description=run.__doc__ or "",

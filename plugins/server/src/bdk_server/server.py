@@ -69,6 +69,10 @@ class AgentServer:
         return sorted(listed, key=lambda agent: agent.slug)
 
     @property
+    def is_worker(self) -> bool:
+        return bool(self.siblings)
+
+    @property
     def routers(self) -> Collection[str]:
         return self.routes.names
 

@@ -53,9 +53,10 @@ class Activity:
             counts["slowestMs"] = max(counts["slowestMs"], took)
         if data["isError"]:
             logged = redactor.text(f"The tool {name} failed: {data['output']}")
-            entry = next((each for each in reversed(self._mount.logs().entries) if each["message"] == logged), {})
+            entries = reversed(self._mount.logs().entries)
+            trace = next((each.get("exception") for each in entries if each["message"] == logged), None)
             call = {"toolName": name, "callId": data["callId"], "args": arguments}
-            self._fail(event, kind="tool", message=data["output"], **call, exception=entry.get("exception"))
+            self._fail(event, kind="tool", message=data["output"], **call, exception=trace)
 
     def _fail(self, event: Event, **fields: Any) -> None:
         place = {"at": event.at, "sessionId": event.session_id, "index": event.index}
