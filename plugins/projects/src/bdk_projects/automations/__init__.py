@@ -1,0 +1,1 @@
+"""Converts a Cursor Automation into a project."""

@@ -1,0 +1,1 @@
+"""Looks after this copy of bdk: its updates and its packs."""
