@@ -33,7 +33,7 @@ def test_the_interview_on_a_terminal(tmp_path):
     env = {**launch.env, "PYTHONPATH": str(write_project(tmp_path / "site", files)), "PATH": "/nowhere"}
     keyboard, terminal = pty.openpty()
     with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal, "rb") as stdin:
-        keys.write(b"Support\nloud\nWARM\nn\n")
+        keys.write(b"Support\nloud\nWARM\nn\nn\n")
         done = subprocess.run(launch.argv, env=env, stdin=stdin, capture_output=True, text=True, timeout=100)
     assert done.returncode == 0, done.stderr
     assert "tone must be one of: dry, warm" in done.stderr

@@ -32,6 +32,11 @@ _PROVIDERS: dict[Offer, dict[str, str]] = {
 }
 
 
+def packs() -> list[str]:
+    """The folders under `plugins/`. One of them, `scm`, serves only other packs."""
+    return sorted({"scm"}.union(*_PROVIDERS.values()))
+
+
 def install_hint(offer: Offer, name: str) -> str | None:
     """A sentence on which pack to install for `name`, if a bundled pack provides it."""
     for pack, names in _PROVIDERS[offer].items():

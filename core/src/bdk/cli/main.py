@@ -10,7 +10,7 @@ from typing import NoReturn
 from bdk import registry
 from bdk.cli import overview, routing
 from bdk.cli.console import Console, OutputClosedError
-from bdk.plugin import CommandSpec
+from bdk.plugin import CommandSpec, SeamSpec
 
 
 def main() -> NoReturn:
@@ -63,10 +63,23 @@ def _route(tokens: list[str], console: Console) -> int:
     if name in (commands := routing.commands()):
         from bdk.cli.invocation import Invocation
 
-        return Invocation(commands[name], rest, console).run(warnings)
+        status = Invocation(commands[name], rest, console).run(warnings)
+        if status == 0 and os.isatty(2) and not (console.quiet or console.jsonl or "--dry-run" in rest):
+            _show_notice(console)
+        return status
     for warning in warnings:
         console.warn(warning)
     return _route_group(name, rest, console)
+
+
+def _show_notice(console: Console) -> None:
+    """The seam `shell.notice` returns a line for the person at the terminal, or `None`. It cannot fail a command."""
+    try:
+        seam = registry.installed().declared(SeamSpec).get("shell.notice")
+        if seam and (notice := registry.load(seam.load)()):
+            console.note(notice)
+    except Exception as error:
+        console.debug(f"The seam shell.notice failed: {error!r}")
 
 
 def _route_group(name: str, rest: list[str], console: Console) -> int:

@@ -8,8 +8,7 @@ import tomllib
 from pathlib import Path
 
 from bdk.errors import BdkError
-from bdk.text import shorten
-from bdk_projects.processes import capture
+from bdk_projects.processes import output_of
 from bdk_runtime.loading.files import read_text
 
 _PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
@@ -36,15 +35,15 @@ async def install(directory: Path) -> None:
     if not os.path.lexists(venv):
         create = [uv, "venv", "--no-project", "--python", sys.executable] if uv else [sys.executable, "-m", "venv"]
         try:
-            await _run(directory, *create, venv)
+            await output_of([*create, venv], cwd=directory)
         except BaseException:
             # Every later command would try to start in a half-made one.
             shutil.rmtree(venv, ignore_errors=True)
             raise
     if requirements and uv:
-        await _run(directory, uv, "pip", "install", "--python", venv / _PYTHON, "-r", "pyproject.toml")
+        await output_of([uv, "pip", "install", "--python", venv / _PYTHON, "-r", "pyproject.toml"], cwd=directory)
     elif requirements:
-        await _run(directory, venv / _PYTHON, "-m", "pip", "install", "--", *requirements)
+        await output_of([venv / _PYTHON, "-m", "pip", "install", "--", *requirements], cwd=directory)
 
 
 def cli_link() -> Path | None:
@@ -73,12 +72,3 @@ def put_cli_on_path() -> Path | None:
 
 def _script() -> Path:
     return Path(sysconfig.get_path("scripts")) / "bdk"
-
-
-async def _run(directory: Path, *argv: str | Path) -> None:
-    try:
-        status, output, errors = await capture(argv, cwd=directory)
-    except OSError as error:
-        raise BdkError(f"Cannot run {argv[0]}: {error.strerror}.") from None
-    if status:
-        raise BdkError(f"{Path(argv[0]).name} failed: {shorten((errors or output)[-600:], 600)}")

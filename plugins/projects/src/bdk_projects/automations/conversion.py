@@ -50,11 +50,17 @@ def _instructions(main: Node, others: list[Node], draft: Draft) -> None:
     text = _MARKUP.sub(r"\1", main.text("prompt")).replace("\r\n", "\n").strip()
     draft.files["bot/instructions.md"] = text + "\n"
     if lost := sorted(set(_PLACEHOLDER.findall(text))):
-        draft.warnings.append(f"The export lacks the text of {shorten(', '.join(lost))}. Restore it in bot/instructions.md.")
+        draft.warnings.append(
+            f"The export lacks the text of {shorten(', '.join(lost))}. Restore it in bot/instructions.md."
+        )
     if others:
-        sections = (f"## {'Filter' if each.flag('isFilter') else 'Prompt'}\n\n{each.text('prompt')}\n" for each in others)
+        sections = (
+            f"## {'Filter' if each.flag('isFilter') else 'Prompt'}\n\n{each.text('prompt')}\n" for each in others
+        )
         draft.files["other-prompts.md"] = "\n".join(sections)
-        draft.warnings.append("Only one prompt is used. The others, filters too, are in other-prompts.md, and do not run.")
+        draft.warnings.append(
+            "Only one prompt is used. The others, filters too, are in other-prompts.md, and do not run."
+        )
 
 
 def _settings(automation: Automation, model: str, draft: Draft) -> None:
@@ -65,7 +71,9 @@ def _settings(automation: Automation, model: str, draft: Draft) -> None:
         draft.steps.append(f"Verify: {provider} calls the model '{shorten(model)}' too. Put its key in .env.local.")
     elif model:
         notes.append(comment("model", model))
-        draft.warnings.append(f"No installed provider is known to have the model '{shorten(model)}'. Name one in bot/agent.py.")
+        draft.warnings.append(
+            f"No installed provider is known to have the model '{shorten(model)}'. Name one in bot/agent.py."
+        )
     if automation.description:
         settings.append(f"description={literal(automation.description)}")
     if workflow.flag("memoryEnabled"):

@@ -66,7 +66,9 @@ def _failure(status: int) -> BdkError:
     known = {
         401: UnauthenticatedError(_REFUSED),
         403: ForbiddenError("This key may not read that Automation. Use its owner's."),
-        404: NotFoundError("Cursor has no such Automation for this key. Check the id, and that your team may export it."),
+        404: NotFoundError(
+            "Cursor has no such Automation for this key. Check the id, and that your team may export it."
+        ),
         422: InvalidError(MANAGED, code="managed_automation"),
     }
     return known.get(status) or _unexpected(status)

@@ -31,7 +31,9 @@ class Node:
     def texts(self, *keys: str) -> list[str]:
         """Of several fields, each a text or a list of texts."""
         values = [self._typed(key, str | list[str], [], "a list of texts") for key in keys]
-        return list(dict.fromkeys(text for each in values for text in ([each] if isinstance(each, str) else each) if text))
+        return list(
+            dict.fromkeys(text for each in values for text in ([each] if isinstance(each, str) else each) if text)
+        )
 
     def node(self, key: str) -> "Node":
         return Node(self.fields.get(key, {}), f"{self.path}.{key}")

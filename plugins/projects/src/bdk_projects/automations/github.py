@@ -37,7 +37,9 @@ def convert(triggers: Sequence[Node], draft: Draft, *, filtered: bool) -> None:
     handlers = [text for number, each in enumerate(triggers, 1) if (text := _handler(each, number, draft, filtered))]
     if not handlers:
         return
-    draft.files[FILE] = "\n\n\n".join(["from bdk_github import GitHubChannel\n\nchannel = GitHubChannel()", *handlers]) + "\n"
+    draft.files[FILE] = (
+        "\n\n\n".join(["from bdk_github import GitHubChannel\n\nchannel = GitHubChannel()", *handlers]) + "\n"
+    )
     draft.packs.add("github")
     draft.warnings.append("On GitHub, only people with write access start turns, and answers are posted as comments.")
     draft.steps.append(
@@ -60,7 +62,9 @@ def _handler(trigger: Node, number: int, draft: Draft, filtered: bool) -> str | 
         if not repos and not event.texts("orgs"):
             return None
     if event.texts("orgs") or not repos:
-        draft.steps.append(f"Add each repository to watch to trigger_{number} in {FILE}. Organisations are not watched.")
+        draft.steps.append(
+            f"Add each repository to watch to trigger_{number} in {FILE}. Organisations are not watched."
+        )
     conditions = [f"event.repo.lower() in {literal(repos)}", *handler.conditions]
     if users := git.texts("userAllowlist"):
         conditions.append(_sent_by(users))
@@ -73,9 +77,13 @@ def _handler(trigger: Node, number: int, draft: Draft, filtered: bool) -> str | 
         lines += [f"    {comment('Add these filters below, then delete the next return', missing)}"]
         lines += [f"    {comment('Trigger', {key: trigger.fields[key]})}" for key in trigger.beyond("git")]
         lines.append("    return None")
-        draft.warnings.append(f"trigger_{number} in {FILE} starts nothing until you add: {shorten(', '.join(missing))}.")
+        draft.warnings.append(
+            f"trigger_{number} in {FILE} starts nothing until you add: {shorten(', '.join(missing))}."
+        )
     test = "\n        and ".join(conditions)
-    return "\n".join([*lines, f"    if (\n        {test}\n    ):", f'        return f"{handler.prompt}"', "    return None"])
+    return "\n".join(
+        [*lines, f"    if (\n        {test}\n    ):", f'        return f"{handler.prompt}"', "    return None"]
+    )
 
 
 def _sent_by(users: list[str]) -> str:
@@ -113,7 +121,9 @@ def _comment(event: Node, *place: str) -> Handler:
     users = event.texts("commenterAllowlist")
     conditions = ['event.action == "created"', *place, *([_sent_by(users)] if users else [])]
     missing = ["comment text"] if event.text("commentContains") else []
-    return Handler("on_comment", conditions, "{event.author} commented at {event.url}: {event.body}", _COMMENT_FIELDS, missing)
+    return Handler(
+        "on_comment", conditions, "{event.author} commented at {event.url}: {event.body}", _COMMENT_FIELDS, missing
+    )
 
 
 def _labels(event: Node, names: list[str], actions: list[str]) -> Handler:
@@ -159,7 +169,9 @@ def _ci(event: Node) -> Handler:
 
 
 def _workflow(event: Node) -> Handler:
-    return _check(event, "workflow_run", event.enum("conclusion", "GIT_WORKFLOW_RUN_CONCLUSION_", _CONCLUSIONS), ["conclusion"])
+    return _check(
+        event, "workflow_run", event.enum("conclusion", "GIT_WORKFLOW_RUN_CONCLUSION_", _CONCLUSIONS), ["conclusion"]
+    )
 
 
 def _review(event: Node) -> Handler:

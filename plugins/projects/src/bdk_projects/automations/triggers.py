@@ -77,22 +77,30 @@ def _slack(triggers: Sequence[Node], draft: Draft) -> None:
     for trigger in triggers:
         kind = _kind(trigger)
         if kind not in ("slackTrigger", "slackMention"):
-            draft.warnings.append(f"The trigger {shorten(kind)} has no equivalent. It is a comment in bot/channels/slack.py.")
+            draft.warnings.append(
+                f"The trigger {shorten(kind)} has no equivalent. It is a comment in bot/channels/slack.py."
+            )
             continue
         settings = trigger.node(kind)
         for channel in settings.texts("channel", "channels") if kind == "slackTrigger" else ():
             if re.fullmatch(r"[CG][A-Z0-9]+", channel):
                 watched.append(channel)
             else:
-                draft.steps.append(f"Add the id of Slack's {shorten(channel)} to channel_posts in bot/channels/slack.py.")
+                draft.steps.append(
+                    f"Add the id of Slack's {shorten(channel)} to channel_posts in bot/channels/slack.py."
+                )
         if lost := settings.beyond(*(("channel", "channels") if kind == "slackTrigger" else ())):
-            draft.warnings.append(f"These settings of a Slack trigger are not applied: {shorten(', '.join(lost), 300)}.")
+            draft.warnings.append(
+                f"These settings of a Slack trigger are not applied: {shorten(', '.join(lost), 300)}."
+            )
     options = f"channel_posts={literal(list(dict.fromkeys(watched)))}" if watched else ""
     lines = ["from bdk_slack import SlackChannel", "", *_comments(triggers), f"channel = SlackChannel({options})", ""]
     draft.files["bot/channels/slack.py"] = "\n".join(lines)
     draft.packs.add("slack")
     draft.warnings.append("On Slack, the agent also answers anyone in the workspace who mentions it or writes to it.")
-    draft.steps.append(f"Run `bdk slack create{' --channel-posts' * bool(watched)}`, and invite the app to its channels.")
+    draft.steps.append(
+        f"Run `bdk slack create{' --channel-posts' * bool(watched)}`, and invite the app to its channels."
+    )
 
 
 def _webhook(provider: str, triggers: Sequence[Node], draft: Draft) -> None:

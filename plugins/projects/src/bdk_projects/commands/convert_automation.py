@@ -76,7 +76,9 @@ class ConvertAutomation(Command[Converted]):
         return effects if self.option("no-install") else [*effects, install]
 
     def render(self, result: Converted) -> str:
-        failure = [f"Installing failed; run uv sync in the folder. {result.install_error}"] if result.install_error else []
+        failure = (
+            [f"Installing failed; run uv sync in the folder. {result.install_error}"] if result.install_error else []
+        )
         sections = {
             "Warnings": [f"- {warning}" for warning in [*result.warnings, *failure]],
             "Setup": [f"{number}. {step}" for number, step in enumerate(result.setup_steps, 1)],

@@ -15,6 +15,7 @@ from bdk.plugin import TemplateSpec
 from bdk.templates import Template
 from bdk.text import table
 from bdk_projects import environment, scaffold
+from bdk_projects.commands.install_skills import offer_skills
 from bdk_projects.interview import interview
 
 GUIDE = """\
@@ -76,8 +77,10 @@ class Init(Command[Scaffolded | Guide]):
         self._warn_of_kept_files(plan, template)
         install_error = None if self.option("no-install") else await self._install(directory)
         link_error = self._link()
-        if self.console.interactive and not self.wants_json and (login := accounts.provider()):
-            await registry.load(login.offer)(self)
+        if self.console.interactive and not self.wants_json:
+            await offer_skills(self)
+            if login := accounts.provider():
+                await registry.load(login.offer)(self)
         enter = [] if directory == Path.cwd() else [f"cd {shlex.quote(_shown(directory))}"]
         return Scaffolded(
             ok=install_error is None,

@@ -65,7 +65,10 @@ class InstallSkills(Command[SkillsInstalled]):
 
     def render(self, result: SkillsInstalled) -> str:
         install, remove = ("Would install", "Would remove") if result.dry_run else ("Installed", "Removed")
-        lines = [f"{install} {', '.join(result.skills) or 'nothing'} in:", *(f"  {each}" for each in result.directories)]
+        lines = [
+            f"{install} {', '.join(result.skills) or 'nothing'} in:",
+            *(f"  {each}" for each in result.directories),
+        ]
         return "\n".join([*lines, *(f"{remove} {name}." for name in result.removed)])
 
     def _plans(self) -> dict[Path, list[skills.Change]]:
@@ -78,7 +81,9 @@ async def offer_skills(command: Command[Any]) -> None:
     try:
         plans = {folder: skills.plan(folder) for folder in skills.folders(Path.home())}
         stale = any(each.action in ("write", "remove") for plan in plans.values() for each in plan)
-        if stale and await command.confirm(f"Put bdk's latest skills for coding agents in {', '.join(map(str, plans))}?"):
+        if stale and await command.confirm(
+            f"Put bdk's latest skills for coding agents in {', '.join(map(str, plans))}?"
+        ):
             for folder, plan in plans.items():
                 skills.apply(folder, plan)
     except OSError as error:

@@ -94,7 +94,9 @@ class Install(Command[Installed]):
 
     async def effects(self) -> list[Effect]:
         installation, requirements = self._plan()
-        return [Effect(f"Run {shlex.join(installation.install_command(requirements, editable=self.option('editable')))}")]
+        return [
+            Effect(f"Run {shlex.join(installation.install_command(requirements, editable=self.option('editable')))}")
+        ]
 
     def render(self, result: Installed) -> str:
         lines = [
@@ -109,7 +111,9 @@ class Install(Command[Installed]):
     def _plan(self) -> tuple[Installation, list[str]]:
         installation = Installation.detect()
         requirements = [packs.requirement_for(text, installation) for text in self.argument("pack")]
-        if self.option("editable") and not all(Path(each).is_absolute() and Path(each).is_dir() for each in requirements):
+        if self.option("editable") and not all(
+            Path(each).is_absolute() and Path(each).is_dir() for each in requirements
+        ):
             raise UsageError("--editable takes only folders, such as ./my-pack.")
         return installation, requirements
 

@@ -60,4 +60,7 @@ async def _plan(installation: Installation) -> tuple[list[str] | None, str]:
         return None, f"This bdk is pinned to the commit {source.revision}. Install it from a branch to follow that."
     if await source.latest_commit() == source.commit:
         return None, "bdk is up to date."
-    return command, f"Updated bdk from {source.url}. Restart running servers, and run bdk install-skills if you use them."
+    return (
+        command,
+        f"Updated bdk from {source.url}. Restart running servers, and run bdk install-skills if you use them.",
+    )

@@ -29,7 +29,11 @@ def requirement_for(text: str, installation: Installation) -> str:
     if re.match(r"[a-z][a-z+]*://", text):
         return text
     named = _parse(text)
-    if text.startswith((".", "~")) or text.endswith((".whl", ".tar.gz")) or (named is None and re.search(r"[/\\]", text)):
+    if (
+        text.startswith((".", "~"))
+        or text.endswith((".whl", ".tar.gz"))
+        or (named is None and re.search(r"[/\\]", text))
+    ):
         if not (path := absolute(text)).exists():
             raise NotFoundError(f"{path} does not exist.")
         return str(path)
@@ -96,7 +100,9 @@ def _receipt_entries(requirements: Sequence[str], changed: dict[str, Distributio
             entries[name] = {key: value for key, value in entries.get(name, {}).items() if key == "extras"}
             entries[name] |= receipt.origin(source)
     # The kit brings its own members, and must stay free to move them.
-    return {name: each for name, each in entries.items() if name in present and not (KIT in present and name in RESERVED)}
+    return {
+        name: each for name, each in entries.items() if name in present and not (KIT in present and name in RESERVED)
+    }
 
 
 def _needs(distribution: Distribution) -> set[str]:
