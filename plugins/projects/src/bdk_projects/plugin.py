@@ -1,4 +1,5 @@
-from bdk.plugin import CommandSpec, TemplateSpec, hookimpl
+from bdk.plugin import CommandSpec, SeamSpec, Setting, TemplateSpec, hookimpl
+from bdk_projects import settings
 
 
 @hookimpl
@@ -8,6 +9,18 @@ def bdk_commands() -> list[CommandSpec]:
         CommandSpec("info", "Show what a project is made of.", "bdk_projects.commands.info:Info"),
         CommandSpec("validate", "Check a project for mistakes.", "bdk_projects.commands.validate:Validate"),
         CommandSpec("manifest", "Print what a deployment needs.", "bdk_projects.commands.manifest:PrintManifest"),
+        CommandSpec(
+            "convert-automation",
+            "Turn a Cursor Automation into a project.",
+            "bdk_projects.commands.convert_automation:ConvertAutomation",
+        ),
+        CommandSpec(
+            "install-skills", "Teach coding agents to use bdk.", "bdk_projects.commands.install_skills:InstallSkills"
+        ),
+        CommandSpec("update", "Update bdk from its source.", "bdk_projects.commands.update:Update"),
+        CommandSpec("plugins new", "Create a pack of your own.", "bdk_projects.commands.packs:New"),
+        CommandSpec("plugins install", "Add packs to this bdk.", "bdk_projects.commands.packs:Install"),
+        CommandSpec("plugins uninstall", "Remove packs from this bdk.", "bdk_projects.commands.packs:Uninstall"),
     ]
 
 
@@ -31,3 +44,13 @@ def bdk_templates() -> list[TemplateSpec]:
         TemplateSpec(name, summary, f"bdk_projects.templates:{name.upper().replace('-', '_')}")
         for name, summary in summaries.items()
     ]
+
+
+@hookimpl
+def bdk_settings() -> list[Setting]:
+    return settings.ALL
+
+
+@hookimpl
+def bdk_seams() -> list[SeamSpec]:
+    return [SeamSpec("shell.notice", "bdk_projects.upkeep.daily:notice")]

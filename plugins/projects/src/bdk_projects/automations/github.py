@@ -12,7 +12,8 @@ from bdk_projects.automations.export import Node
 FILE = "bot/channels/github.py"
 
 _REPO = re.compile(
-    r"(?:(?:https?://|ssh://)?(?:[^@/]+@)?(?:www\.)?github\.com[:/])?([\w-]+/[\w.-]+?)(?:\.git)?/?", re.I | re.A
+    r"(?:(?:https?://|ssh://)?(?:[^@/]+@)?(?:www\.)?github\.com[:/])?([\w-]+/[\w.-]+?)(?:\.git)?/?",
+    re.IGNORECASE | re.ASCII,
 )
 _ACTIONS = ("UNSPECIFIED", "OPENED", "PUSHED", "MERGED", "COMMENTED", "DRAFT_OPENED", "LABELED", "UNLABELED")
 _CONDITIONS = ("UNSPECIFIED", "FAILURE", "SUCCESS", "ANY")

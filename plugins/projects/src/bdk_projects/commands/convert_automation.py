@@ -40,7 +40,7 @@ class Converted:
 
 
 class ConvertAutomation(Command[Converted]):
-    """Write a project that does what a Cursor Automation does, and list what is left to do. Files that exist are kept."""
+    """Write a project from a Cursor Automation, and list what is left to do. Files that exist are kept."""
 
     arguments = [argument("automation", "Its dashboard URL, its UUID, or a saved JSON export.")]
     options = [

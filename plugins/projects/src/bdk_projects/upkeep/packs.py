@@ -73,7 +73,7 @@ def removable(names: Sequence[str]) -> list[str]:
     chosen: list[str] = list(dict.fromkeys(canonicalize_name(packs.get(name, name)) for name in names))
     present = installed()
     for name in chosen:
-        if name not in map(canonicalize_name, packs.values()):
+        if name not in {canonicalize_name(each) for each in packs.values()}:
             raise NotFoundError(f"No pack called '{shorten(name)}' is installed. bdk plugins lists them.")
         if name == CORE:
             raise InvalidError("The core is bdk itself. Remove it with the program that installed it.")

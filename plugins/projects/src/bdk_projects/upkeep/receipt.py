@@ -20,7 +20,7 @@ NAME = "uv-receipt.toml"
 def bin_setting(prefix: Path) -> dict[str, str]:
     """Where the tool's commands are linked."""
     commands = _read(prefix)["tool"].get("entrypoints", [])
-    return {"UV_TOOL_BIN_DIR": str(Path(each["install-path"]).parent) for each in commands}
+    return {"UV_TOOL_BIN_DIR": str(Path(commands[0]["install-path"]).parent)} if commands else {}
 
 
 def change(prefix: Path, *, add: Mapping[str, dict[str, Any]] = {}, remove: Collection[str] = ()) -> None:

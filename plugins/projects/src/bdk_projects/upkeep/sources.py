@@ -39,8 +39,8 @@ class Source:
         record = json.loads(distribution.read_text("direct_url.json") or "{}")
         folder = record.get("subdirectory")
         match record:
-            case {"url": url, "vcs_info": {"vcs": "git", "commit_id": commit, **rest}}:
-                return cls("git", url, rest.get("requested_revision"), commit, folder)
+            case {"url": url, "vcs_info": {"vcs": "git", "commit_id": commit}}:
+                return cls("git", url, record["vcs_info"].get("requested_revision"), commit, folder)
             case {"url": url, "dir_info": info}:
                 return cls("editable" if info.get("editable") else "directory", url, subdirectory=folder)
             case {"url": url, "archive_info": _}:
