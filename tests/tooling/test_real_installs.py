@@ -1,4 +1,4 @@
-"""`plugins install` and `update` with the real installers, on a repository of three of bdk's distributions."""
+"""`plugins install` and `update` with the real installers, on a repository of four of bdk's distributions."""
 
 import json
 import os
@@ -22,7 +22,7 @@ COMMIT = "git add -A && git -c user.name=test -c user.email=test@example.com com
 @pytest.fixture
 def repository(tmp_path):
     copy = tmp_path / "source"
-    for folder in ("core", "plugins/runtime", "plugins/projects"):
+    for folder in ("core", "plugins/runtime", "plugins/projects", "plugins/client"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("hatch_build.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, copy)
@@ -46,7 +46,7 @@ def on_a_terminal(bdk, config):
         ("pipx", "pipx install git+{url}", "pipx/venvs/bdk-kit"),
         (
             "pip",
-            "uv venv env && uv pip install --python env {url}/core {url}/plugins/runtime {url}/plugins/projects",
+            "uv venv env && uv pip install --no-sources --python env {url}/core {url}/plugins/runtime {url}/plugins/projects",
             "env",
         ),
     ],
@@ -66,7 +66,9 @@ def test_a_pack_is_added_survives_an_update_and_is_removed(method, install, pref
 
     assert bdk(blocks("writing-a-pack.md", "sh")[0]).stdout.endswith("Hello, World!\n")
 
-    if method != "pip":
+    if method == "pip":
+        assert bdk("bdk plugins install bdk-client").stdout == "Installed the pack client.\n"
+    else:
         assert bdk("bdk update").stdout == "bdk is up to date.\n"
     plugin = repository / "plugins/projects/src/bdk_projects/plugin.py"
     plugin.write_text(plugin.read_text().replace("Create an agent project.", "Newer words."))

@@ -52,7 +52,10 @@ class Installation:
     def install_command(self, requirements: Sequence[str], *, editable: bool) -> list[str]:
         if self.method == "pipx":
             return ["pipx", "inject", "--force", *["--editable"] * editable, self.prefix.name, *requirements]
-        return [*self._pip("install"), *(word for each in requirements for word in [*["--editable"] * editable, each])]
+        return [
+            *self._install(requirements),
+            *(word for each in requirements for word in [*["--editable"] * editable, each]),
+        ]
 
     def uninstall_command(self, names: Sequence[str]) -> list[str]:
         if self.method == "pipx":
@@ -69,7 +72,8 @@ class Installation:
         # The version does not change with every commit, so an upgrade alone would do nothing.
         if self.method == "uv-tool":
             return ["uv", "tool", "upgrade", "--reinstall", self.prefix.name]
-        return [*self._pip("install"), "--force-reinstall", *self._own_requirements(self.source)]
+        requirements = self._own_requirements(self.source)
+        return [*self._install(requirements), "--force-reinstall", *requirements]
 
     async def run(self, command: Sequence[str], *, constraints: Path | None = None) -> None:
         env = dict(os.environ)
@@ -95,6 +99,12 @@ class Installation:
         sources = {name: root.member(folder) for name, folder in members.items() if name.startswith("bdk-")}
         found = {name: Source.of(present[name]) for name in sources}
         return [each.requirement(name) for name, each in sources.items() if _same_place(found[name], each)]
+
+    def _install(self, requirements: Sequence[str]) -> list[str]:
+        command = self._pip("install")
+        # For a member of bdk's workspace, uv would swap the installed core for an editable or a pinned one.
+        own = any(each.startswith("bdk-") and " @ " in each for each in requirements)
+        return [*command, "--no-sources"] if own and command[0] == "uv" else command
 
     def _pip(self, verb: str) -> list[str]:
         if self.method == "pipx":
