@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -46,10 +47,12 @@ def on_a_terminal(bdk, config):
         ("pipx", "pipx install git+{url}", "pipx/venvs/bdk-kit"),
         (
             "pip",
-            "uv venv env && uv pip install --no-sources --python env {url}/core {url}/plugins/runtime {url}/plugins/projects",
+            "uv venv env && uv pip install --no-sources --python env {url}/core "
+            "{url}/plugins/runtime {url}/plugins/projects",
             "env",
         ),
     ],
+    ids=["uv-tool", "pipx", "some-packs"],
 )
 def test_a_pack_is_added_survives_an_update_and_is_removed(method, install, prefix, repository, tmp_path):
     (tmp_path / "decoys").mkdir()
@@ -58,7 +61,7 @@ def test_a_pack_is_added_survives_an_update_and_is_removed(method, install, pref
     env = {"UV_FIND_LINKS": tmp_path / "decoys", "PIP_FIND_LINKS": tmp_path / "decoys"}
     env |= {"PIPX_BIN_DIR": tmp_path / "bin", "PIPX_MAN_DIR": tmp_path / "man"}
     places = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin", "PIPX_HOME": tmp_path / "pipx"}
-    path = os.pathsep.join([str(tmp_path / prefix / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]])  # noqa: PTH120
+    path = os.pathsep.join([str(tmp_path / prefix / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
     shell(install.format(url=repository.as_uri()), cwd=tmp_path, PATH=path, **env, **places)
 
     def bdk(line, check=True):
@@ -86,7 +89,8 @@ def test_a_pack_is_added_survives_an_update_and_is_removed(method, install, pref
     manifest.write_text(manifest.read_text().replace(f"=={VERSION}", ">=99"))
     assert bdk("bdk plugins install ./bdk-acme", check=False).returncode == 1
     assert set(installed_versions(tmp_path / prefix).values()) == {VERSION}
-    assert "acme" not in "".join(file.read_text() for file in (tmp_path / prefix).glob("*.[tj][os][mo][ln]"))
+    records = [tmp_path / prefix / name for name in ("uv-receipt.toml", "pipx_metadata.json")]
+    assert "acme" not in "".join(file.read_text() for file in records if file.exists())
 
 
 def test_the_scaffold_builds_and_works_beside_the_core_alone(tmp_path):
