@@ -83,10 +83,10 @@ def resources() -> Json:
 
 
 def _sample(deadline: float) -> tuple[int, Counter[tuple[str, tuple[str, ...]]]]:
-    samples, stacks = 1, Counter(_other_threads())
+    samples, stacks = 1, Counter(set(_other_threads()))  # A pool's threads share a name.
     while time.monotonic() < deadline:
         time.sleep(SAMPLE_SECONDS)
-        stacks.update(_other_threads())
+        stacks.update(set(_other_threads()))
         samples += 1
     return samples, stacks
 

@@ -19,7 +19,7 @@ from bdk_runtime.loading.instructions import FORMS, read_instructions
 from bdk_runtime.loading.namespace import Namespace
 from bdk_runtime.loading.settings import load_settings
 
-_ROOT_ONLY_SLOTS = ("channels", "schedules", "reminders", "hooks", "sandbox")
+_ROOT_ONLY_SLOTS = ("channels", "schedules", "reminders", "hooks", "sandbox", "operations")
 
 _namespaces: WeakKeyDictionary[Project, Namespace] = WeakKeyDictionary()
 
