@@ -1,6 +1,7 @@
 """Requests that land in the same pass of the event loop, and parts that fail at the worst moment."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -17,6 +18,11 @@ from bdk_runtime.sessions.ending import fail_turn
 from tests.runtime.agents import TOOLS, of_type, until
 
 THREAD = Origin(channel="chat", conversation="t1")
+CLERK = {
+    "bot/subagents/clerk/instructions.md": "Refund.",
+    "bot/subagents/clerk/agent.py": "from bdk import Agent\nagent = Agent(description='Refunds.')\n",
+    "bot/subagents/clerk/tools/kit.py": TOOLS,
+}
 
 
 async def outcome(agent, receipt):
@@ -125,15 +131,10 @@ async def test_a_process_that_loses_one_write_loses_those_behind_it(start):
 
 
 async def test_a_refused_interruption_leaves_the_subagent_alone(start):
-    files = {
-        "bot/subagents/clerk/instructions.md": "Refund.",
-        "bot/subagents/clerk/agent.py": "from bdk import Agent\nagent = Agent(description='Refunds.')\n",
-        "bot/subagents/clerk/tools/kit.py": TOOLS,
-    }
     winner = await start(
-        [call("delegate", subagent="clerk", task="Go"), call("refund", what="a"), "Paid.", "Ok."], files
+        [call("delegate", subagent="clerk", task="Go"), call("refund", what="a"), "Paid.", "Ok."], CLERK
     )
-    loser = await start(files=files)
+    loser = await start(files=CLERK)
     await winner.settle(receipt := await winner.send())
     stale = await loser.host.logs.open(receipt.session_id)
     await winner.target.call_tool("echo", {"text": "x"}, session_id=receipt.session_id)
@@ -144,3 +145,28 @@ async def test_a_refused_interruption_leaves_the_subagent_alone(start):
     await winner.target.answer(receipt.session_id, approval.call_id, approved=True)
     await outcome(winner, receipt)
     assert (winner.heard[-1], winner.effects) == ("Paid.", ["a"])
+
+
+async def test_a_turn_stopped_as_it_calls_a_subagent_starts_none(start):
+    agent = await start([call("delegate", subagent="clerk", task="Go"), Reply(gate=Gate())], CLERK)
+    stops = []
+
+    def stop_at_the_call(_, event):
+        if event.type == "subagent.called":
+            # Before the waiting call wakes, as a request in the same pass would.
+            log = agent.host.logs.active(event.session_id)
+            stops.append(agent.host.desk._intake._stop(log, drop_waiting=True))
+
+    with agent.host.watch(stop_at_the_call):
+        await agent.ask()
+    await agent.host.store.write()
+    assert (stops, await agent.host.store.held_sessions()) == ([True], [])
+
+
+async def test_deleting_a_resting_session_does_not_read_its_log(start, monkeypatch):
+    writer = await start(lambda _: "Yes.")
+    first, _ = await writer.ask(), await writer.ask()
+    agent = await start()
+    monkeypatch.delattr(type(agent.host.store), "events")
+    await agent.target.delete(first[0].session_id)
+    assert await agent.target.prune(datetime.now(UTC) + timedelta(days=1)) == 1

@@ -12,7 +12,7 @@ from bdk.errors import ConflictError, ForbiddenError, InvalidError, NotFoundErro
 from bdk.host import Dispatcher, Overrides
 from bdk.schema import plain
 from bdk.sessions import MAX_MESSAGE_CHARS, MAX_WAITING_MESSAGES, Caller, Receipt, Session
-from bdk.store import DeleteSession, StaleWriteError
+from bdk.store import DeleteSession, StaleWriteError, StoredSession
 from bdk.text import shorten
 from bdk.wire import to_json
 from bdk_runtime.sessions.ending import fail_turn, rest
@@ -53,6 +53,8 @@ class Intake:
 
     async def handle(self, request: Request, *, is_new: bool = False) -> Any:
         """Returns once the change is stored. Between opening the log and writing to it, nothing is awaited."""
+        if isinstance(request, Remove) and (resting := await self._logs.at_rest(request.session_id)):
+            return await self._remove_resting(resting, request)
         log = None if is_new else await self._logs.open(request.session_id, partial(_check_takeover, request))
         if log is None:
             if not isinstance(request, Deliver) or request.send.session_id:
@@ -140,9 +142,17 @@ class Intake:
         log.append("approval.resolved", verdict | ({"reason": request.reason} if request.reason else {}), turn.id)
         self._logs.dispatch(log)
 
+    async def _remove_resting(self, stored: StoredSession, request: Remove) -> bool:
+        """Without loading the log, which may be large."""
+        if request.idle_since and stored.session.updated_at >= request.idle_since:
+            return False
+        await self._logs.store.write(DeleteSession(request.session_id, stored.version))
+        if not self._logs.active(request.session_id):  # Otherwise its next write fails, which cleans up.
+            self._logs.forget(request.session_id)
+        return True
+
     async def _remove(self, log: SessionLog, request: Remove) -> bool:
-        is_in_use = log.is_active or log.state.turn is not None
-        if request.idle_since and (is_in_use or log.session.updated_at >= request.idle_since):
+        if request.idle_since:
             return False
         self._stop(log, drop_waiting=True)
         await log.stored()

@@ -74,6 +74,13 @@ class SessionLogs:
             return stored.session
         raise unknown_session(session_id)
 
+    async def at_rest(self, session_id: str) -> StoredSession | None:
+        """The stored session, if it has no turn and is not a subagent's."""
+        stored = await self.store.session(session_id)
+        if stored is None or stored.session.root_id or self.active(session_id):
+            return None
+        return None if stored.session.status in ("queued", "running", "parked") else stored
+
     def create(self, session: Session) -> SessionLog:
         log = SessionLog(self.store, self, StoredSession(session, ABSENT, 0), SessionState())
         if not session.root_id:

@@ -1,5 +1,6 @@
 """The `delegate` tool. A subagent works in a session of its own, inside its parent's call."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -81,6 +82,8 @@ async def _begin(turn: Turn, call_id: str, name: str, task: str) -> SessionLog:
             "subagent.called", {"callId": call_id, "subagent": session.subagent, "sessionId": session.session_id}
         )
         await turn.log.stored()
+    if turn.is_over:  # A turn's cancellation takes a pass of the loop to get here.
+        raise asyncio.CancelledError
     child = turn.log.children[call_id] = turn.host.logs.create(session)
     child.append("session.started", {"channel": session.channel, "mode": session.mode})
     child.append(
