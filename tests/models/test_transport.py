@@ -246,7 +246,7 @@ asyncio.run(main())
     ("trusted", "host", "expected"),
     [(True, "127.0.0.1", "secure"), (False, "127.0.0.1", "not trusted"), (True, "other.invalid", "mismatch")],
 )
-async def test_certificates_are_verified_though_loaded_late(tmp_path, request, trusted, host, expected):
+async def test_certificates_are_verified(tmp_path, request, trusted, host, expected):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert(host).configure_cert(tls)
     (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
