@@ -1,6 +1,5 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
-from functools import cache
 
 import genai_prices
 import pytest
@@ -9,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdk.usage import Usage
-from bdk_models.price_list import PriceList
+from bdk_models import rates
 from bdk_models.prices import Prices
 from bdk_models.providers import PROVIDERS
 from bdk_models.wire import Terms
@@ -21,11 +20,14 @@ MODELS = [(provider.id, model) for provider in providers for model in provider.m
 OURS = {provider.price_list for provider in PROVIDERS.values()} - {"openrouter"}
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _read_the_list_once():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(PriceList, "installed", cache(PriceList.installed))
-        yield
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+@pytest.fixture
+def no_cache(monkeypatch):
+    monkeypatch.setattr(rates, "write_private", lambda *_: None)
 
 
 def library_price(provider, model, usage, terms, at):
@@ -47,21 +49,20 @@ def library_price(provider, model, usage, terms, at):
 
 async def check(provider, model, usage, terms, at):
     prices = Prices(model, provider)
-    prices.ask_library = lambda *_: "needed the slow way"
     assert await prices.cost(usage, terms, at) == library_price(provider, model, usage, terms, at), (provider, model)
 
 
-async def test_every_model_of_the_main_providers_costs_what_the_library_says():
+async def test_every_model_of_the_main_providers_costs_what_the_library_says(no_cache):
     for provider, model in MODELS:
         if provider in OURS:
             await check(provider, model.id, Usage(300_001, 203, 407, 509), Terms({}, 100), NOW)
-    await check("openrouter", "qwen/qwq-32b:free", Usage(1, 1), Terms(), NOW)  # an entry written on one line
 
 
 counts = st.integers(0, 1000) | st.integers(0, 2_000_000) | st.sampled_from([0, 128_000, 200_000, 272_000])
 COMPLEX = [(provider, model) for provider, model in MODELS if model.price_variants or isinstance(model.prices, list)]
 
 
+@pytest.mark.usefixtures("no_cache")
 @settings(max_examples=200)
 @given(
     st.sampled_from(MODELS) | st.sampled_from(COMPLEX),
@@ -79,7 +80,6 @@ def test_any_name_usage_and_time_costs_what_the_library_says(listed, other_provi
     asyncio.run(check(other_provider or provider, name, usage, terms, at))
 
 
-@pytest.mark.parametrize("readable", [True, False])
 @pytest.mark.parametrize(
     ("model", "url", "owner"),
     [
@@ -88,9 +88,7 @@ def test_any_name_usage_and_time_costs_what_the_library_says(listed, other_provi
         ("scripted", None, "openai"),
     ],
 )
-async def test_whose_prices_apply_even_if_the_data_changes_form(model, url, owner, readable, monkeypatch):
-    if not readable:
-        monkeypatch.setattr(PriceList, "installed", lambda: PriceList("providers = load()"))
+async def test_whose_prices_apply(model, url, owner):
     usage = Usage(1000, 100, 50)
     expected = library_price(owner, model, usage, Terms(), NOW)
     assert (expected is None) == (model == "scripted")
@@ -102,3 +100,34 @@ async def test_an_unknown_cost_is_none_not_zero(provider, connect, name, reporte
     usage = [{"usage": {"prompt_tokens": 5, "completion_tokens": 5}}] * reported
     provider.replies = [stream(chunk("stop", content="ok"), *usage, DONE)]
     assert (await ask(connect(name))).cost_usd is None
+
+
+async def test_saved_rates_follow_dates_and_the_time_of_day():
+    dated = [(provider, model) for provider, model in MODELS if isinstance(model.prices, list)]
+    kinds = {type(model.prices[-1].constraint): (provider, model) for provider, model in dated if model.prices}
+    assert len(kinds) > 1
+    for provider, model in kinds.values():
+        start = getattr(model.prices[-1].constraint, "start_date", NOW)
+        midnight = datetime(start.year, start.month, start.day, tzinfo=UTC)
+        for hours in range(-3, 24, 3):
+            await check(provider, model.id, Usage(1000, 100), Terms(), midnight + timedelta(hours=hours))
+
+
+async def test_the_library_is_asked_again_only_after_an_upgrade_or_damage(monkeypatch, tmp_path):
+    asked, look_up = [], rates.look_up
+    monkeypatch.setattr(rates, "look_up", lambda *args: asked.append(args) or look_up(*args))
+
+    async def times_asked():
+        await check("openai", "gpt-5", Usage(1000, 100), Terms(), NOW)
+        return len(asked)
+
+    assert [await times_asked(), await times_asked()] == [1, 1]
+    next(tmp_path.rglob("*.json")).write_text("{")
+    assert [await times_asked(), await times_asked()] == [2, 2]
+    monkeypatch.setattr(rates, "_release", lambda: "99")
+    assert await times_asked() == 3
+
+
+async def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
+    (tmp_path / "bdk").touch()
+    await check("openai", "gpt-5", Usage(1000, 100), Terms(), NOW)

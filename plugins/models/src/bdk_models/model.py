@@ -34,6 +34,7 @@ class HttpModel:
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
         reader = self._format.reader(deltas)
+        self._prices.prepare()
         try:
             await self._transport.stream(self._format.encode(request), reader)
             return await self._priced(reader.finish(), reader)
