@@ -1,0 +1,225 @@
+"""The shared operations, over GitLab's REST API."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from bdk.errors import InvalidError, NotFoundError, UnauthenticatedError, UnavailableError, UnsupportedError
+from bdk.text import shorten
+from bdk_gitlab.payloads import place_of, pull_fields, user_of
+from bdk_gitlab.plugin import BASE_URL, TOKEN
+from bdk_scm.api import Api, segment, segments
+from bdk_scm.diffs import counts
+from bdk_scm.forge import Forge
+from bdk_scm.model import (
+    ChangedFile,
+    Changes,
+    Comment,
+    GitRemote,
+    InlineComment,
+    MergeMethod,
+    PullRequest,
+    StatusState,
+    Thread,
+    User,
+)
+from bdk_scm.text import ALL_MENTIONS
+
+DEVELOPER = 30
+"""The lowest access level that may push."""
+_STATES = {"pending": "running", "success": "success", "failure": "failed"}
+_STATUSES: dict[str, Any] = {"new_file": "added", "deleted_file": "removed", "renamed_file": "renamed"}
+
+
+class GitLabApi(Api):
+    service = "GitLab"
+    credential_hint = f"Check {TOKEN.name}."
+
+    def __init__(self, base_url: str, token: str | None = None) -> None:
+        self.site = base_url.rstrip("/").removesuffix("/api/v4")
+        super().__init__(f"{self.site}/api/v4")
+        self.token = token
+
+    @classmethod
+    def from_environment(cls) -> "GitLabApi":
+        return cls(BASE_URL.get() or "", TOKEN.get())
+
+    async def credentials(self, scope: str | None) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
+class GitLab(Forge):
+    max_chars = 250_000  # Within 1 MiB, whatever the characters.
+    mentions = ALL_MENTIONS
+    quick_actions = True
+
+    def __init__(self, api: GitLabApi) -> None:
+        self.api = api
+        self._me: User | None = None
+
+    @property
+    def authenticated(self) -> bool:
+        return bool(self.api.token)
+
+    async def aclose(self) -> None:
+        await self.api.aclose()
+
+    async def call(self, method: str, repo: str, path: str = "", body: Any = None, **options: Any) -> Any:
+        """Any request below `/projects/ID`, such as `call("PUT", repo, "/merge_requests/7", {...})`."""
+        return await self.api.json(method, f"projects/{segment(repo)}{path}", body, **options)
+
+    async def _all(self, repo: str, path: str, size: int = 100) -> list[Any]:
+        return [item async for item in self.api.pages(f"projects/{segment(repo)}{path}", params={"per_page": size})]
+
+    async def me(self) -> User:
+        self._require_credential()
+        self._me = self._me or user_of(await self.api.json("GET", "user"))
+        return self._me
+
+    def _require_credential(self) -> None:
+        if not self.authenticated:
+            raise UnauthenticatedError(f"There is no credential for GitLab. Set {TOKEN.name}.")
+
+    async def username(self, user_id: int) -> str:
+        """Empty for an account that is gone."""
+        with suppress(NotFoundError):
+            return user_of(await self.api.json("GET", f"users/{segment(user_id)}")).login
+        return ""
+
+    async def _user_id(self, login: str) -> int:
+        if not (found := await self.api.json("GET", "users", params={"username": login})):
+            raise NotFoundError(f"GitLab has no user '{shorten(login)}'.")
+        return int(found[0]["id"])
+
+    async def can_write(self, repo: str, user: User) -> bool:
+        self._require_credential()
+        try:
+            member = await self.call("GET", repo, f"/members/all/{segment(user.id or await self._user_id(user.login))}")
+        except NotFoundError:
+            return False
+        return bool(member["access_level"] >= DEVELOPER and member.get("state", "active") == "active")
+
+    async def default_branch(self, repo: str) -> str:
+        return str((await self.call("GET", repo))["default_branch"])
+
+    async def pull_request(self, repo: str, number: int) -> PullRequest:
+        return await self._pull_request(repo, await self.call("GET", repo, f"/merge_requests/{number}"))
+
+    async def _pull_request(self, repo: str, data: Any) -> PullRequest:
+        author, source = user_of(data.get("author")), data.get("source_project_id")
+        head_repo = repo if source == data["target_project_id"] else ""
+        if source and not head_repo:
+            with suppress(NotFoundError):
+                head_repo = (await self.call("GET", str(source)))["path_with_namespace"]
+        # `diff_refs` is empty for a moment after a merge request is opened.
+        if not (base := (data.get("diff_refs") or {}).get("start_sha")):
+            base = (await self.call("GET", repo, f"/repository/commits/{segment(data['target_branch'])}"))["id"]
+        return PullRequest(
+            **pull_fields(data),
+            repo=repo,
+            url=data["web_url"],
+            author=author.login,
+            author_id=author.id,
+            head_sha=data.get("sha") or "",
+            head_repo=head_repo,
+            base_sha=base,
+            labels=data.get("labels") or (),
+            raw=data,
+        )
+
+    async def changes(self, pr: PullRequest) -> Changes:
+        if not pr.raw.get("diff_refs"):
+            raise UnavailableError("GitLab is still preparing this merge request's diff. Try again.")
+        # Some versions answer 500 to larger pages of this list.
+        files = [_changed_file(each) for each in await self._all(pr.repo, f"/merge_requests/{pr.number}/diffs", 30)]
+        capped = str(pr.raw.get("changes_count")).endswith("+")
+        left_out = f"GitLab lists only {len(files):,} of the changed files. The rest are left out."
+        return Changes(files, left_out if capped else None)
+
+    async def read_file(self, repo: str, path: str, ref: str) -> bytes:
+        url = f"projects/{segment(repo)}/repository/files/{segment(path)}/raw"
+        return (await self.api.request("GET", url, params={"ref": ref}, headers={"Accept": "*/*"})).content
+
+    async def comments(self, thread: Thread) -> list[Comment]:
+        """Without internal notes, which a model could repeat in public."""
+        notes = sorted(await self._all(thread.repo, f"{_path(thread)}/notes"), key=lambda note: note["id"])
+        return [_comment(note) for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
+
+    async def comment(self, thread: Thread, body: str, *, reply_to: str | None = None) -> Comment:
+        path = _path(thread) + (f"/discussions/{segment(reply_to)}" if reply_to else "")
+        return _comment(await self.call("POST", thread.repo, f"{path}/notes", {"body": body}))
+
+    async def edit_comment(self, thread: Thread, comment: Comment, body: str) -> None:
+        await self.call("PUT", thread.repo, f"{_path(thread)}/notes/{segment(comment.id)}", {"body": body})
+
+    async def delete_comment(self, thread: Thread, comment: Comment) -> None:
+        await self.call("DELETE", thread.repo, f"{_path(thread)}/notes/{segment(comment.id)}")
+
+    async def review(self, pr: PullRequest, comments: Sequence[InlineComment]) -> None:
+        commits = {name: pr.raw["diff_refs"][name] for name in ("base_sha", "start_sha", "head_sha")}
+        for each in comments:
+            place = {"new_path": each.path, "old_path": each.old_path, "new_line": each.line, "old_line": each.old_line}
+            position = {"position_type": "text", **commits, **{key: value for key, value in place.items() if value}}
+            wanted = {"body": each.body, "position": position}
+            await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/discussions", wanted)
+
+    async def set_status(
+        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+    ) -> None:
+        status = {"state": _STATES[state], "name": name, "description": shorten(description, 255)}
+        try:
+            await self.call("POST", repo, f"/statuses/{segment(sha)}", status | ({"target_url": url} if url else {}))
+        except InvalidError as error:
+            if "from :running" not in str(error) or state != "pending":  # Running twice is an error to GitLab.
+                raise
+
+    async def approve(self, pr: PullRequest) -> None:
+        path, me = f"/merge_requests/{pr.number}", await self.me()
+        # A second approval would get a 401.
+        approvers = (await self.call("GET", pr.repo, f"{path}/approvals")).get("approved_by") or ()
+        if not any(user_of(each["user"]).is_same(me) for each in approvers):
+            await self.call("POST", pr.repo, f"{path}/approve", {"sha": pr.head_sha})
+
+    async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
+        if method == "rebase":
+            raise UnsupportedError("On GitLab the project's settings decide about rebasing. Use merge or squash.")
+        wanted = {"sha": pr.head_sha, "squash": method == "squash"}
+        await self.call("PUT", pr.repo, f"/merge_requests/{pr.number}/merge", wanted)
+
+    async def request_reviewers(self, pr: PullRequest, logins: Sequence[str]) -> None:
+        ids = [each["id"] for each in pr.raw.get("reviewers") or ()] + [await self._user_id(each) for each in logins]
+        await self.call("PUT", pr.repo, f"/merge_requests/{pr.number}", {"reviewer_ids": list(dict.fromkeys(ids))})
+
+    async def open_pull_request(
+        self, repo: str, *, head: str, base: str, title: str, body: str = "", draft: bool = False
+    ) -> PullRequest:
+        title = f"Draft: {title}" if draft else title
+        wanted = {"source_branch": head, "target_branch": base, "title": title, "description": body}
+        return await self._pull_request(repo, await self.call("POST", repo, "/merge_requests", wanted))
+
+    async def remote(self, repo: str) -> GitRemote:
+        basic = self.api.token and "Basic " + base64.b64encode(f"oauth2:{self.api.token}".encode()).decode()
+        return GitRemote(f"{self.api.site}/{segments(repo)}.git", basic)
+
+
+def _path(thread: Thread) -> str:
+    return f"/{'issues' if thread.kind == 'issue' else 'merge_requests'}/{thread.number}"
+
+
+def _changed_file(data: Any) -> ChangedFile:
+    patch = (data.get("diff") or "").removesuffix("\n")
+    only_moved = data.get("renamed_file") and not (patch or data.get("too_large") or data.get("collapsed"))
+    patch = patch if patch.startswith("@@") or only_moved else None
+    return ChangedFile(
+        path=data["new_path"],
+        status=next((status for flag, status in _STATUSES.items() if data.get(flag)), "modified"),
+        old_path=data["old_path"] if data.get("renamed_file") else None,
+        patch=patch,
+        **counts(patch),
+    )
+
+
+def _comment(note: Any) -> Comment:
+    author = user_of(note.get("author"))
+    return Comment(id=str(note["id"]), body=note.get("body") or "", author=author, raw=note, **place_of(note))

@@ -1,0 +1,11 @@
+from tests.bitbucket.cloud import CloudStandIn
+from tests.bitbucket.datacenter import DataCenterStandIn
+from tests.scm.suite import ForgeSuite
+
+
+class TestCloud(ForgeSuite):
+    stand_in = CloudStandIn
+
+
+class TestDataCenter(ForgeSuite):
+    stand_in = DataCenterStandIn

@@ -1,0 +1,6 @@
+from tests.gitlab.standin import GitLabStandIn
+from tests.scm.suite import ForgeSuite
+
+
+class TestGitLab(ForgeSuite):
+    stand_in = GitLabStandIn
