@@ -140,7 +140,8 @@ class CloudStandIn(BitbucketStandIn):
         facts["author"] = {"type": "author", "raw": "W <w@example.com>"}
         found = self.log(call.query["include"])
         return self.paged(
-            call, [facts | {"hash": sha, "parents": [{"type": "commit", "hash": p} for p in rest]} for sha, *rest in found]
+            call,
+            [facts | {"hash": sha, "parents": [{"type": "commit", "hash": p} for p in rest]} for sha, *rest in found],
         )
 
     def _ref_json(self, name, sha):

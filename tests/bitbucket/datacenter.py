@@ -78,7 +78,9 @@ class DataCenterStandIn(BitbucketStandIn):
         asked = [call.query.get(f"permission{part}") for part in ("", ".projectKey", ".repositorySlug")]
         names = WRITERS if asked == ["REPO_WRITE", "acme", "shop"] else PEOPLE
         # Someone who may write has a name that holds every other's.
-        return self.paged(call, [user(f"{call.query['filter']}ley"), *(user(n) for n in names if call.query["filter"] in n)])
+        return self.paged(
+            call, [user(f"{call.query['filter']}ley"), *(user(n) for n in names if call.query["filter"] in n)]
+        )
 
     def _pulls(self, call):
         found = [pull for pull in self.pulls.values() if call.query["state"] in (STATES[pull.state], "ALL")]

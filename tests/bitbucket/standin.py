@@ -1,4 +1,4 @@
-"""What the stand-ins for Cloud and Data Center share. test_schemas.py checks both against Atlassian's descriptions."""
+"""What the stand-ins for Cloud and Data Center share. Both follow Atlassian's OpenAPI descriptions."""
 
 import hashlib
 import hmac

@@ -177,6 +177,10 @@ class GitLabStandIn(StandIn):
             pull.approvals.append(AGENT)
         return 200, self.pull_json(pull)
 
+    def _unapprove(self, call, pull):
+        had, pull.approvals = pull.approvals, []
+        return (201, {}) if had else MISSING
+
     def _update(self, call, pull):
         pull.reviewers = [PEOPLE[number] for number in call.json["reviewer_ids"]]
         return 200, self.pull_json(pull)
@@ -206,7 +210,11 @@ ROUTES = {
     r"POST !(\d+)/discussions/(\w+)/notes": GitLabStandIn._comment,
     r"(?:PUT|DELETE) !(\d+)/notes/(\d+)": GitLabStandIn._change_note,
     r"POST !(\d+)/discussions": GitLabStandIn._discuss,
-    r"GET !(\d+)/approvals": lambda self, call, pull: (200, {"approved_by": [{"user": user(n)} for n in pull.approvals]}),
+    r"GET !(\d+)/approvals": lambda self, call, pull: (
+        200,
+        {"approved_by": [{"user": user(n)} for n in pull.approvals]},
+    ),
     r"POST !(\d+)/(approve)": GitLabStandIn._judge,
+    r"POST !(\d+)/unapprove": GitLabStandIn._unapprove,
     r"PUT !(\d+)/(merge)": GitLabStandIn._judge,
 }

@@ -70,4 +70,8 @@ class BitbucketChannel(ForgeChannel):
             for edition in ((cloud, datacenter) if site.cloud else (datacenter, cloud))
         )
         events = [name for name in details["events"] if name in ours or name not in theirs]
-        return {**details, "events": events, "egressDomains": sorted({urlsplit(url).netloc for url in (site.web, site.api)})}
+        return {
+            **details,
+            "events": events,
+            "egressDomains": sorted({urlsplit(url).netloc for url in (site.web, site.api)}),
+        }

@@ -87,6 +87,9 @@ class Bitbucket(Forge):
     async def approve(self, pr: PullRequest) -> None:
         await self.judge(pr, "approved")
 
+    async def withdraw_approval(self, pr: PullRequest) -> None:
+        await self.judge(pr, "none")
+
     def _require_credential(self) -> None:
         if not self.authenticated:
             raise UnauthenticatedError(f"There is no credential for Bitbucket. Set {TOKEN.name}.")

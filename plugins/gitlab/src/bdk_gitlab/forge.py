@@ -175,11 +175,14 @@ class GitLab(Forge):
                 raise
 
     async def approve(self, pr: PullRequest) -> None:
-        path, me = f"/merge_requests/{pr.number}", await self.me()
+        me, found = await self.me(), await self.call("GET", pr.repo, f"/merge_requests/{pr.number}/approvals")
         # A second approval would get a 401.
-        approvers = (await self.call("GET", pr.repo, f"{path}/approvals")).get("approved_by") or ()
-        if not any(user_of(each["user"]).is_same(me) for each in approvers):
-            await self.call("POST", pr.repo, f"{path}/approve", {"sha": pr.head_sha})
+        if not any(user_of(each["user"]).is_same(me) for each in found.get("approved_by") or ()):
+            await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/approve", {"sha": pr.head_sha})
+
+    async def withdraw_approval(self, pr: PullRequest) -> None:
+        with suppress(NotFoundError):  # There was none.
+            await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/unapprove")
 
     async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
         if method == "rebase":

@@ -56,7 +56,9 @@ class Maker:
         return {"object_kind": kind, "user": _user(self.pull.raw["author"]), "project": self._project(), **fields}
 
     def _project(self) -> dict[str, Any]:
-        return {key: self.project.get(key) for key in ("id", "name", "web_url", "path_with_namespace", "default_branch")}
+        return {
+            key: self.project.get(key) for key in ("id", "name", "web_url", "path_with_namespace", "default_branch")
+        }
 
     def _commit(self) -> dict[str, Any]:
         return {"id": self.pull.head_sha, "url": f"{self.project['web_url']}/-/commit/{self.pull.head_sha}"}

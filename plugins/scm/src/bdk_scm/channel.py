@@ -90,6 +90,10 @@ class ForgeChannel(WebhookChannel):
     def events(self, name: str, payload: Any) -> Sequence[Event]:
         """What a payload says: nothing for a ping. If it raises, the payload becomes an `OtherEvent`."""
 
+    async def complete(self, event: Event) -> Event:
+        """Before handlers see it: add what the payload lacks, or refuse it."""
+        return event
+
     def json_body(self, request: Request) -> bytes:
         return request.body
 
@@ -200,7 +204,7 @@ class ForgeChannel(WebhookChannel):
     async def handle(self, delivery: Delivery, ctx: Context) -> Sequence[Action]:
         stored = delivery.payload
         events = self._read_events(stored["name"], stored["body"])
-        event = events[stored["index"]]
+        event = await self.complete(events[stored["index"]])
         handling = Handling(self.forge, self._access, ctx, f"{self.name}/{delivery.conversation}", stored["replayed"])
         return await handling.run(event, self._handlers_of(event))
 

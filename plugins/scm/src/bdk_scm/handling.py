@@ -42,8 +42,7 @@ class Access:
     shared_account: bool
 
     def lists_bot(self, user: User) -> bool:
-        login = user.login.casefold()
-        return not self.bots.isdisjoint({login, login.removesuffix("[bot]"), user.id.casefold()})
+        return not self.bots.isdisjoint(user.names | {name.removesuffix("[bot]") for name in user.names})
 
 
 class Handling:
@@ -151,7 +150,7 @@ class Handling:
             # Whoever wrote the code set the check off, whichever account reports it.
             pr = await self._forge.pull_request(event.repo, event.number)
             user = User(pr.author, pr.author_id)
-        if self._access.lists_bot(user) or not self._access.users.isdisjoint({user.login.casefold(), user.id}):
+        if self._access.lists_bot(user) or not self._access.users.isdisjoint(user.names):
             return True
         return await self._writes(event.repo, user)
 

@@ -17,6 +17,13 @@ class User:
     bot: bool = False
     writer: bool = False
     """Whether the payload itself proves write access. If not, the forge is asked."""
+    unique: bool = True
+    """False where anyone can take this login, as a nickname on Bitbucket Cloud. Then only the id grants anything."""
+
+    @property
+    def names(self) -> set[str]:
+        """What a list of users may call this one."""
+        return {self.id.casefold(), self.login.casefold() if self.unique else ""} - {""}
 
     def is_same(self, other: "User") -> bool:
         if self.id and other.id:

@@ -41,6 +41,8 @@ class ReplayBitbucket(OnBitbucket, Replay):
             pr = await bitbucket.pull_request(*locate(source, bitbucket.site))
             comments = bitbucket.authenticated and set(events) & set(self.shaping["comment"])
             commenter = await bitbucket.me() if comments else User(pr.author, pr.author_id)
-        forms, make = (_CLOUD_FORMS, cloud_payload) if bitbucket.site.cloud else (DATA_CENTER_FORMS, data_center_payload)
+        forms, make = (
+            (_CLOUD_FORMS, cloud_payload) if bitbucket.site.cloud else (DATA_CENTER_FORMS, data_center_payload)
+        )
         names = dict.fromkeys(forms.get(event, event) for event in events)
         return [Webhook(name, make(name, pr, commenter, self.option("comment") or DEFAULT_COMMENT)) for name in names]

@@ -124,7 +124,9 @@ class DataCenter(Bitbucket):
     ) -> None:
         url = url or "{}/projects/{}/repos/{}/commits/{}".format(self.site.web, *split_repo(repo), segment(sha))
         status = {"key": name, "name": name, "state": STATUS_STATES[state], "url": url}
-        await self.call("POST", repo, f"/commits/{segment(sha)}/builds", status | {"description": shorten(description, 255)})
+        await self.call(
+            "POST", repo, f"/commits/{segment(sha)}/builds", status | {"description": shorten(description, 255)}
+        )
 
     async def judge(self, pr: PullRequest, verdict: Verdict) -> None:
         me = await self.me()
