@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -50,12 +51,10 @@ class Installation:
         return cls("checkout" if source and source.kind == "editable" else "pip", prefix, source)
 
     def install_command(self, requirements: Sequence[str], *, editable: bool) -> list[str]:
+        flag = ["--editable"] if editable else []
         if self.method == "pipx":
-            return ["pipx", "inject", "--force", *["--editable"] * editable, self.prefix.name, *requirements]
-        return [
-            *self._install(requirements),
-            *(word for each in requirements for word in [*["--editable"] * editable, each]),
-        ]
+            return ["pipx", "inject", "--force", *flag, self.prefix.name, *map(_spelled, requirements)]
+        return [*self._install(requirements), *(word for each in requirements for word in [*flag, _spelled(each)])]
 
     def uninstall_command(self, names: Sequence[str]) -> list[str]:
         if self.method == "pipx":
@@ -73,7 +72,7 @@ class Installation:
         if self.method == "uv-tool":
             return ["uv", "tool", "upgrade", "--reinstall", self.prefix.name]
         requirements = self._own_requirements(self.source)
-        return [*self._install(requirements), "--force-reinstall", *requirements]
+        return [*self._install(requirements), "--force-reinstall", *map(_spelled, requirements)]
 
     async def run(self, command: Sequence[str], *, constraints: Path | None = None) -> None:
         env = dict(os.environ)
@@ -116,6 +115,11 @@ class Installation:
         if has_pip:
             return [sys.executable, "-m", "pip", verb]
         raise UnsupportedError(f"{self.prefix} has no pip, and uv is not on your PATH. Put uv there.")
+
+
+def _spelled(requirement: str) -> str:
+    """Older pips refuse a name before a git URL that has no host."""
+    return re.sub(r"^[\w.-]+ @ (?=git\+file:)", "", requirement)
 
 
 def _same_place(found: Source | None, expected: Source) -> bool:
