@@ -45,6 +45,7 @@ def pytest_configure(config):
             del os.environ[name]
     os.environ.update(
         HOME=str(home),
+        XDG_CACHE_HOME=str(home / ".cache"),  # Shared by tests that have a HOME of their own.
         XDG_RUNTIME_DIR=str(home),
         BDK_CONFIG_DIR=str(home / ".config" / "bdk"),
         PYTHON_KEYRING_BACKEND="keyring.backends.fail.Keyring",
