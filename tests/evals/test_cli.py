@@ -101,3 +101,10 @@ def test_a_session_becomes_a_case_that_repeats_no_action(tmp_path):
     (result,) = done.json["results"]
     assert (result["verdict"], result["finalText"], len(result["assertions"])) == ("passed", "It is paid.", 6)
     assert not (root / "refunded").exists()
+
+
+def test_artifacts_follow_the_state_root(tmp_path):
+    root = project(tmp_path / "agent", "@case\nasync def one(t): assert t.iteration")
+    report = run("eval", "--json", "--state-root", tmp_path / "state", cwd=root).json
+    assert report["artifacts"].startswith(str(tmp_path / "state/evals"))
+    assert not (root / ".bdk").exists()

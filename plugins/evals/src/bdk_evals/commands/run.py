@@ -177,13 +177,7 @@ class RunEvals(TargetCommand[Outcome]):
         return report
 
     def _artifact_folder(self, host: "AgentHost") -> Path:
-        from bdk_runtime.state_folder import make_state_folder
-
-        if chosen := self.path_option("artifacts"):
-            return chosen
-        state = host.project.root / ".bdk"
-        make_state_folder(state)
-        return state / "evals" / timestamp().replace(":", "-")
+        return self.path_option("artifacts") or host.state_dir / "evals" / timestamp().replace(":", "-")
 
     async def _run_remotely(self, selection: Selection) -> Report | Accepted:
         from bdk_evals.remote import RemoteEvals
