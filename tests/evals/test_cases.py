@@ -103,6 +103,31 @@ async def dead_model(t):
 async def expected_failure(t):
     await t.send("Hi")
     t.failed("no reply")
+@case(script=["Hello"])
+async def dies_after_the_check(t):
+    await t.send("Hi")
+    t.succeeded()
+    await t.send("Refund it")
+    t.not_called_tool("refund")
+@case
+async def forgot_await(t):
+    t.send("Refund it")
+    t.not_called_tool("refund")
+@case
+async def forgot_await_to_approve(t):
+    await t.send("Refund it")
+    t.approve()
+    t.no_failed_actions()
+@case
+async def names_no_tool(t):
+    await t.send("Refund it")
+    t.not_called_tool(["refund"])
+@case
+async def awaited_judge(t):
+    await t.send("Weather in Oslo")
+    assert await t.judge.closed_qa("names the weather").at_least(0.9)
+@case
+async def unawaited_judge(t): assert t.judge.closed_qa("names the weather")
 @case(repeats=4, pass_rate=0.75)
 async def mostly(t): assert t.iteration != 2
 @case(repeats=4)
@@ -129,20 +154,22 @@ async def test_verdicts(tmp_path):
     model = ScriptedModel(respond)
     found = await evaluate(project(tmp_path, VERDICTS), model)
     assert {name: result.error_code or result.verdict for name, result in found.items()} == {
-        **dict.fromkeys(["plain", "soft_miss", "expected_failure", "mostly", "judged"], "passed"),
+        **dict.fromkeys(["plain", "soft_miss", "expected_failure", "mostly", "judged", "awaited_judge"], "passed"),
         **dict.fromkeys(["plain_broken", "skip_hides_nothing", "not_always", "judged_down"], "failed"),
         **dict.fromkeys(["silent", "plain_unreached"], "no_assertions"),
         **dict.fromkeys(["below_bar", "only_soft"], "scored"),
-        **dict.fromkeys(["raises", "mistyped_stub"], "exception"),
+        **dict.fromkeys(["raises", "mistyped_stub", "names_no_tool", "unawaited_judge"], "exception"),
+        **dict.fromkeys(["forgot_await", "forgot_await_to_approve"], "exception"),
         "skipped": "skipped",
         "slow": "timeout",
-        "dead_model": "turn_failed",
+        **dict.fromkeys(["dead_model", "dies_after_the_check"], "turn_failed"),
         "judge_errs": "judge_error",
     }
     assert all(result.verdict == "failed" for result in found.values() if result.error_code)
     assert missed(found["plain_broken"]) == ["assert 'bye' in t.reply: no farewell; t.reply is 'You said: Hi'"]
     assert re.match(r"evals/a.eval.py:\d+: ZeroDivisionError", found["raises"].error)
     assert "get_weather" in found["mistyped_stub"].error
+    assert "await t.send" in found["forgot_await"].error
     assert (found["mostly"].pass_rate, len(found["mostly"].runs)) == (0.75, 4)
     assert found["judged"].metrics.judge_cost_usd == 0.5
     assert {

@@ -47,13 +47,17 @@ class Assertion:
         """A miss makes the case `scored`, which fails a run only under `--strict`."""
         return self.soft(threshold)
 
-    def __bool__(self) -> bool:
+    @property
+    def passed(self) -> bool:
         return self.score >= (self.threshold or 0)
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def result(self) -> AssertionResult:
         return AssertionResult(
             name=self.name,
-            passed=bool(self),
+            passed=self.passed,
             severity=self.severity,
             score=self.score,
             threshold=self.threshold,
@@ -93,7 +97,8 @@ class Observed:
     def __init__(self, assertions: list[Assertion], prefix: str = "") -> None:
         self.events: list[Event] = []
         self.assertions = assertions
-        self.outcome_checked = False
+        self.checked_through = -1
+        """The index of the last event that `succeeded()` or `failed()` saw."""
         self._prefix = prefix
         self._summarised = -1
 
@@ -215,7 +220,7 @@ class Observed:
         return self.record(_label("max_latency_ms", most), slowest <= most, f"The slowest turn took {slowest} ms")
 
     def _outcome(self, label: str, passed: bool) -> Assertion:
-        self.outcome_checked = True
+        self.checked_through = self.events[-1].index if self.events else -1
         ends = (f"{turn.status} ({turn.error})" if turn.error else turn.status for turn in self.trajectory.turns)
         return self.record(label, passed, _listing("Turns", ends))
 
@@ -244,6 +249,8 @@ class Observed:
         return [(call, statuses.get(key, "pending")) for key, call in calls.items()]
 
     def _count_calls(self, name: str, args: Any, output: Any, status: str | None) -> int:
+        if not isinstance(name, str):
+            raise TypeError(f"name one tool as text, not {show(name)}")
         if status not in (None, "completed", "failed", "pending", "rejected"):
             raise ValueError(f"status is 'completed', 'failed', 'pending' or 'rejected', not {status!r}")
         return sum(

@@ -3,8 +3,8 @@
 import asyncio
 import html
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from typing import Any, Self
 
 from bdk.errors import describe
 from bdk.text import shorten
@@ -46,6 +46,21 @@ _RUBRIC = {
 }
 
 
+class Grading(Assertion):
+    """Awaiting it gives the grade to the case, which otherwise goes on without it."""
+
+    task: asyncio.Task[None]
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from self.task.__await__()
+        return self
+
+    def __bool__(self) -> bool:
+        if not self.task.done():
+            raise TypeError("the judge has not answered yet: await it, or leave out the assert")
+        return self.passed
+
+
 class Judge:
     """Each grading runs in the background, and the case ends when all have."""
 
@@ -55,18 +70,18 @@ class Judge:
         self._observed = observed
         self._ask = ask
 
-    def factuality(self, expected: str, *, on: Any = ANY, model: str | None = None) -> Assertion:
+    def factuality(self, expected: str, *, on: Any = ANY, model: str | None = None) -> Grading:
         task = "Compare its facts with the reference."
         return self._start("factuality", task, "reference", expected, _FACTUALITY, on, model)
 
-    def summarizes(self, source: str, *, on: Any = ANY, model: str | None = None) -> Assertion:
+    def summarizes(self, source: str, *, on: Any = ANY, model: str | None = None) -> Grading:
         return self._start("summarizes", "It should summarise the source.", "source", source, _SUMMARY, on, model)
 
-    def closed_qa(self, criterion: str, *, on: Any = ANY, model: str | None = None) -> Assertion:
+    def closed_qa(self, criterion: str, *, on: Any = ANY, model: str | None = None) -> Grading:
         task = "Decide whether it meets the criterion."
         return self._start("closed_qa", task, "criterion", criterion, _YES_OR_NO, on, model)
 
-    def rubric(self, rubric: str, *, on: Any = ANY, model: str | None = None) -> Assertion:
+    def rubric(self, rubric: str, *, on: Any = ANY, model: str | None = None) -> Grading:
         return self._start("rubric", "Measure it against the rubric.", "rubric", rubric, _RUBRIC, on, model)
 
     def _start(
@@ -78,10 +93,9 @@ class Judge:
         grades: Mapping[str, tuple[float, str]],
         on: Any,
         model: str | None,
-    ) -> Assertion:
-        assertion = self._observed.record(f"judge.{name}({show(given)})", 0, "The judge has not answered").gate(
-            THRESHOLD
-        )
+    ) -> Grading:
+        assertion = Grading(f"judge.{name}({show(given)})", 0.0, "The judge has not answered").gate(THRESHOLD)
+        self._observed.assertions.append(assertion)
         material = {
             "request": "\n\n".join(turn.user_text for turn in self._observed.trajectory.turns),
             tag: given,
@@ -105,5 +119,6 @@ class Judge:
                 self.error = assertion.message = f"The judge gave no grade: {describe(error)}"
                 assertion.gate(1)
 
-        self.tasks.append(asyncio.create_task(grade()))
+        assertion.task = asyncio.create_task(grade())
+        self.tasks.append(assertion.task)
         return assertion

@@ -115,6 +115,7 @@ async def _play(t: Trial, case: Case) -> None:
         await case.definition.body(*([t] if case.row is None else [t, case.row]))
     except AssertionError as error:
         t.record(error.source if isinstance(error, BrokenAssertError) else "assert", 0, str(error))
+    t.refuse_unawaited()
     await asyncio.gather(*t.judge.tasks)
 
 
@@ -142,7 +143,8 @@ def _hidden_problem(t: Trial, *, is_skipped: bool) -> Problem | None:
         return None
     for number, turn in enumerate(t.turns, 1):
         errors = [each.error for each in turn.trajectory.turns if each.status == "error"]
-        if errors and not (t.outcome_checked or turn.outcome_checked):
+        ends = [event.index for event in turn.events if event.type == "turn.failed"]
+        if errors and max(t.checked_through, turn.checked_through) < ends[-1]:
             return "turn_failed", f"Turn {number} failed: {errors[0]}"
     if not t.assertions:
         return "no_assertions", "The case asserts nothing. Add an assertion, such as t.succeeded()."

@@ -1,7 +1,8 @@
 """`t`: one run of a case, with its own session."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import inspect
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import aclosing, suppress
 from functools import cached_property, partial
 from typing import Any, Literal, NoReturn
@@ -25,6 +26,8 @@ from bdk_runtime.turns.deltas import NoDeltas
 from bdk_runtime.turns.step import with_retries
 
 SCRIPTED = "script/model"
+
+Move = Coroutine[Any, Any, "Turn"]
 
 
 @define
@@ -82,6 +85,7 @@ class Trial(Observed):
         self._extra_tools: list[Any] = []
         self._overrides: Overrides | None = None
         self._is_busy = False
+        self._moves: list[tuple[str, Move]] = []
 
     def stub(self, name: str, answer: Any) -> None:
         """From the next message on, the tool gives this value, raises this exception, or calls this function."""
@@ -106,36 +110,24 @@ class Trial(Observed):
     def skip(self, reason: str) -> NoReturn:
         raise SkippedError(reason)
 
-    async def send(self, message: str, *, workspace_files: Mapping[str, str] = {}) -> Turn:
+    def send(self, message: str, *, workspace_files: Mapping[str, str] = {}) -> Move:
         """Run one turn, until it ends or waits for an approval."""
-        if not isinstance(message, str):
-            raise TypeError(f"a message is text, not {type(message).__name__}")
-        overrides = await self._prepare()
-        request = Send(
-            message=message,
-            session_id=self.session_id,
-            title=self._run_id,
-            workspace_files={**({} if self.session_id else self._case.workspace_files), **workspace_files},
-            as_of=self._case.as_of,
-            purpose="eval",
-        )
-        host, origin = self._stage.host, Origin(channel="eval", attributes=self._case.attributes, overrides=overrides)
+        return self._watched("send", self._send(message, workspace_files))
 
-        async def deliver() -> None:
-            self.session_id = (await host.send(request, origin)).session_id
-
-        # Cut off halfway, it would leave a turn running that nobody knows to stop.
-        self._is_busy, self._delivery = True, asyncio.create_task(deliver())
-        await asyncio.shield(self._delivery)
-        self.turns.append(Turn(self.assertions, f"turn {len(self.turns) + 1}: "))
-        return await self._follow()
-
-    async def approve(self, tool_name: str | None = None) -> Turn:
+    def approve(self, tool_name: str | None = None) -> Move:
         """Allow the calls that wait, or those of one tool, and let the turn go on."""
-        return await self._answer(tool_name, True, None)
+        return self._watched("approve", self._answer(tool_name, True, None))
 
-    async def deny(self, tool_name: str | None = None, *, reason: str | None = None) -> Turn:
-        return await self._answer(tool_name, False, reason)
+    def deny(self, tool_name: str | None = None, *, reason: str | None = None) -> Move:
+        return self._watched("deny", self._answer(tool_name, False, reason))
+
+    def refuse_unawaited(self) -> None:
+        """Without its turn, a case that forbids a call would pass."""
+        unstarted = [(name, move) for name, move in self._moves if inspect.getcoroutinestate(move) == "CORO_CREATED"]
+        for _, move in unstarted:
+            move.close()
+        if unstarted:
+            raise InvalidError(f"t.{unstarted[0][0]}() never ran. Write `await t.{unstarted[0][0]}(…)`.")
 
     async def close(self) -> None:
         """Leave nothing running or parked."""
@@ -158,6 +150,33 @@ class Trial(Observed):
         )
         self.taped = True
         return recording
+
+    def _watched(self, name: str, move: Move) -> Move:
+        self._moves.append((name, move))
+        return move
+
+    async def _send(self, message: str, workspace_files: Mapping[str, str]) -> Turn:
+        if not isinstance(message, str):
+            raise TypeError(f"a message is text, not {type(message).__name__}")
+        overrides = await self._prepare()
+        request = Send(
+            message=message,
+            session_id=self.session_id,
+            title=self._run_id,
+            workspace_files={**({} if self.session_id else self._case.workspace_files), **workspace_files},
+            as_of=self._case.as_of,
+            purpose="eval",
+        )
+        host, origin = self._stage.host, Origin(channel="eval", attributes=self._case.attributes, overrides=overrides)
+
+        async def deliver() -> None:
+            self.session_id = (await host.send(request, origin)).session_id
+
+        # Cut off halfway, it would leave a turn running that nobody knows to stop.
+        self._is_busy, self._delivery = True, asyncio.create_task(deliver())
+        await asyncio.shield(self._delivery)
+        self.turns.append(Turn(self.assertions, f"turn {len(self.turns) + 1}: "))
+        return await self._follow()
 
     async def _prepare(self) -> Overrides:
         stand_ins, extra_tools = await stubs.resolve(self._stage.host, self._stubs, self._case.attributes)
