@@ -102,6 +102,10 @@ def live(plane, project, git_server, first_commit):
     assert turn["trajectory"]["finalText"] == "Hello there."
     kept = f"/v1/session/{turn['sessionId']}"
     assert httpx.get(alias + kept).status_code == 401
+    batch = bdk("eval", "--prod", "--json").json
+    assert [(each["id"], each["verdict"]) for each in batch["results"]] == [("time/tokyo", "passed")]
+    assert batch["evalId"] in bdk("eval", "status", "--prod").stdout
+    assert "already ended" in bdk("eval", "cancel", batch["evalId"], "--prod", status=1).stderr
 
     # A redeploy and a change of secrets, under load.
     write_project(project, {"bot/tools/peek.py": PEEK})
