@@ -1,0 +1,53 @@
+from contextlib import ExitStack, aclosing
+
+from bdk.cli.command import Command
+from bdk.cli.options import flag_option, value_option
+from bdk.errors import UsageError
+from bdk_bitbucket.commands.auth import HOST
+from bdk_bitbucket.logins import connect
+from bdk_bitbucket.plugin import OPERATIONS
+
+
+class Serve(Command[None]):
+    """Serve Bitbucket's operations as MCP tools. They only read, unless --allow-writes is given."""
+
+    streams = "MCP messages."
+    options = [
+        HOST,
+        flag_option("allow-writes", "Also offer the tools that change something."),
+        value_option("project", "Refuse calls outside this project or workspace."),
+        value_option("repo", "Refuse calls outside this repository."),
+        value_option("tools", "Offer only these, with commas between."),
+        value_option("exclude", "Leave these out."),
+        value_option("audit-file", "Record each call as a line of JSON in this file, or on stderr."),
+        flag_option("elicitation-opt-in", "Have the client confirm each call that decides a merge, or changes a tag."),
+        value_option("ai-disclosure", "true or false: whether to add a line saying that an AI agent wrote the text."),
+    ]
+
+    async def perform(self) -> None:
+        from bdk_bitbucket.serving import Policy
+        from bdk_mcp.serving import ToolServer
+
+        self.exclusive("project", "repo")
+        if "" in (self.option("project"), self.option("repo")):
+            raise UsageError("--project or --repo is empty.")
+        known = [name.replace(" ", "_") for name in OPERATIONS]
+        names = [name for name in self._names("tools", known) or known if name not in self._names("exclude", known)]
+        disclose = self.choice_option("ai-disclosure", ["true", "false"]) == "true"
+        with ExitStack() as stack:
+            audit = None
+            if self.option("audit-file") == "stderr":
+                audit = stack.enter_context(open(2, "wb", buffering=0, closefd=False))
+            elif path := self.path_option("audit-file"):
+                audit = stack.enter_context(path.open("ab", buffering=0))
+            async with aclosing(connect(self.option("host"))[0]) as bb:
+                confirm = self.option("elicitation-opt-in")
+                policy = Policy(bb, self.option("project"), self.option("repo"), disclose, confirm, audit)
+                tools = policy.tools(names, writes=self.option("allow-writes"))
+                await ToolServer("bitbucket", tools).serve_stdio(self.console.stdout)
+
+    def _names(self, option: str, known: list[str]) -> list[str]:
+        names = [] if self.option(option) is None else [name.strip() for name in self.option(option).split(",")]
+        if unknown := [name for name in names if name not in known]:
+            raise UsageError(f"--{option} names '{unknown[0]}', which is none of {', '.join(known)}.")
+        return list(dict.fromkeys(names))
