@@ -52,7 +52,9 @@ class CloudStandIn(BitbucketStandIn):
             "draft": pull.draft,
             "author": user(pull.author),
             "reviewers": [user(name) for name in pull.reviewers],
-            "participants": [{"type": "participant", "user": user(n), "state": "approved"} for n in pull.approvals],
+            "participants": [
+                {"type": "participant", "user": user(n), "state": "approved", "approved": True} for n in pull.approvals
+            ],
             "links": self._page(f"/pull-requests/{pull.number}"),
         }
 

@@ -44,6 +44,7 @@ class DataCenterStandIn(BitbucketStandIn):
             "draft": pull.draft,
             "author": {"user": user(pull.author), "role": "AUTHOR"},
             "reviewers": [{"user": user(name), "role": "REVIEWER"} for name in pull.reviewers],
+            "participants": [{"user": user(name), "approved": True} for name in pull.approvals],
             "links": self._page(f"pull-requests/{pull.number}"),
         }
 

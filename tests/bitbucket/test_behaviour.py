@@ -1,8 +1,11 @@
+import pytest
+
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
 from tests.scm.suite import ForgeSuite
 
 
+@pytest.mark.heavy
 class TestCloud(ForgeSuite):
     stand_in = CloudStandIn
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from mcp import Client, StdioServerParameters, types
 from bdk.testing import run
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
+from tests.scm.standin import AGENT, TOKEN
 
 pytestmark = pytest.mark.heavy
 
@@ -52,3 +54,18 @@ def test_the_shell_and_the_mcp_server(stand_in, mode, tmp_path):
         asyncio.run(use(StdioServerParameters(command=sys.executable, args=args, env=os.environ | forge.env)))
     assert (pull.state, answers) == ("merged", [])
     assert json.loads((tmp_path / "audit").read_text().splitlines()[-1])["outcome"] == "ok"
+
+
+def test_a_login_needs_consent_for_a_file_and_then_serves_commands(tmp_path):
+    env = {"BDK_CONFIG_DIR": str(tmp_path / "config"), "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring"}
+    with DataCenterStandIn(tmp_path) as forge:
+        command = [sys.executable, "-m", "bdk", "bitbucket", "auth", "login", f"{forge.url}/git", "--token-stdin"]
+
+        def login(*more):
+            return subprocess.run([*command, *more], input=TOKEN, env=os.environ | env, text=True, capture_output=True)
+
+        assert "--allow-insecure-storage" in login().stderr
+        assert login("--allow-insecure-storage").returncode == 0
+        # This token is for Cloud, so it must not replace the login's.
+        status = run("bitbucket", "auth", "status", "--check", "--json", env=env | {"BITBUCKET_TOKEN": "other"})
+    assert (status.returncode, status.json["user"]) == (0, AGENT)

@@ -7,7 +7,8 @@ from typing import Any, get_args, get_origin
 
 from attrs import frozen
 
-from bdk.errors import ConflictError, UnavailableError
+from bdk.channels import RetryLaterError
+from bdk.errors import BdkError, UnavailableError
 from bdk.signatures import Signature
 from bdk_bitbucket import operations
 from bdk_bitbucket.forge import Bitbucket
@@ -36,7 +37,7 @@ class Done:
     url: str
 
 
-class UnknownOutcomeError(ConflictError):
+class UnknownOutcomeError(BdkError):
     kind = "unknown_outcome"
     default_code = "unknown_outcome"
 
@@ -74,6 +75,8 @@ async def take(items: AsyncIterator[Any], limit: int | None) -> tuple[list[Any],
 async def apply(change: Change) -> Done:
     try:
         made = await change.apply() if change.apply else None
+    except RetryLaterError:
+        raise
     except UnavailableError as error:
         raise UnknownOutcomeError(f"{error} It may have been done, so check before you try again.") from None
     return Done(change.summary, change.apply is not None, getattr(made, "url", ""))

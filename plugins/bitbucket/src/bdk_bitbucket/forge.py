@@ -88,7 +88,10 @@ class Bitbucket(Forge):
         await self.judge(pr, "approved")
 
     async def withdraw_approval(self, pr: PullRequest) -> None:
-        await self.judge(pr, "none")
+        me, people = await self.me(), [*(pr.raw.get("reviewers") or ()), *(pr.raw.get("participants") or ())]
+        approvers = (each["user"] for each in people if each.get("approved"))
+        if any(me.id == str(user.get("uuid") or user.get("id")) for user in approvers):
+            await self.judge(pr, "none")
 
     def _require_credential(self) -> None:
         if not self.authenticated:

@@ -1,4 +1,6 @@
+import os
 from contextlib import ExitStack, aclosing
+from typing import BinaryIO
 
 from bdk.cli.command import Command
 from bdk.cli.options import flag_option, value_option
@@ -35,16 +37,20 @@ class Serve(Command[None]):
         names = [name for name in self._names("tools", known) or known if name not in self._names("exclude", known)]
         disclose = self.choice_option("ai-disclosure", ["true", "false"]) == "true"
         with ExitStack() as stack:
-            audit = None
-            if self.option("audit-file") == "stderr":
-                audit = stack.enter_context(open(2, "wb", buffering=0, closefd=False))
-            elif path := self.path_option("audit-file"):
-                audit = stack.enter_context(path.open("ab", buffering=0))
+            audit = self._audit(stack)
             async with aclosing(connect(self.option("host"))[0]) as bb:
                 confirm = self.option("elicitation-opt-in")
                 policy = Policy(bb, self.option("project"), self.option("repo"), disclose, confirm, audit)
                 tools = policy.tools(names, writes=self.option("allow-writes"))
                 await ToolServer("bitbucket", tools).serve_stdio(self.console.stdout)
+
+    def _audit(self, stack: ExitStack) -> BinaryIO | None:
+        if self.option("audit-file") == "stderr":
+            return stack.enter_context(os.fdopen(2, "wb", buffering=0, closefd=False))
+        if (path := self.path_option("audit-file")) is None:
+            return None
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return stack.enter_context(os.fdopen(descriptor, "ab", buffering=0))
 
     def _names(self, option: str, known: list[str]) -> list[str]:
         names = [] if self.option(option) is None else [name.strip() for name in self.option(option).split(",")]

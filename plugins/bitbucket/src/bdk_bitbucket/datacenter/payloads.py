@@ -81,10 +81,12 @@ def events_of(name: str, payload: Any) -> list[Event]:
     repo = repo_of(pull["toRef"]["repository"] if pull else payload.get("repository"))
     common: dict[str, Any] = {"name": name, "repo": repo, "sender": user_of(payload.get("actor")), "raw": payload}
     if action := _PULL_ACTIONS.get(name):
-        fields = pull_fields(pull) | ({"state": "closed"} if action == "closed" else {})
-        action = "ready" if payload.get("previousDraft") and not fields["draft"] else action
+        fields = pull_fields(pull)
+        if action == "closed":  # A deleted one is still called open.
+            fields["state"] = "closed"
+        fields["action"] = "ready" if payload.get("previousDraft") and not fields["draft"] else action
         before = commit_or_empty(payload.get("previousFromHash"))
-        return [events.PullRequestEvent(**common, **fields, action=action, previous_sha=before)]
+        return [events.PullRequestEvent(**common, **fields, previous_sha=before)]
     if action := _COMMENT_ACTIONS.get(name):
         fields = comment_fields(payload["comment"])
         fields["reply_to"] = fields["id"] if payload["comment"]["id"] else None  # A replayed one has the id 0.

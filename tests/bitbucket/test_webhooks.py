@@ -1,0 +1,55 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from bdk.testing import run
+from bdk_bitbucket import BitbucketChannel
+from bdk_bitbucket.cloud.payloads import user_of
+from tests.bitbucket.cloud import CloudStandIn, user
+from tests.bitbucket.datacenter import DataCenterStandIn
+
+SAMPLES = os.environ.get("BDK_TEST_WEBHOOKS")
+EXPECTED = [
+    ("pullrequest.created pr.opened pr.opened.iso_dates", "action", "opened"),
+    ("pullrequest.updated pr.from_ref_updated", "action", "updated"),
+    ("pr.modified pr.comment.edited", "action", "edited"),
+    ("pullrequest.fulfilled pr.merged", "action", "merged"),
+    ("pullrequest.rejected pr.declined pr.deleted", "action", "closed"),
+    ("pullrequest.comment_created pr.comment.added", "action", "created"),
+    ("pullrequest.comment_created.inline", "line", 10),
+    ("pullrequest.comment_deleted", "action", "deleted"),
+    ("pullrequest.approved pr.reviewer.approved", "state", "approved"),
+    ("pr.reviewer.needs_work", "state", "changes_requested"),
+    ("repo.push repo.refs_changed", "branch", "master"),
+    ("repo.push.branch_create repo.push.tag_create repo.refs_changed.tag_create", "before", ""),
+    ("repo.push.branch_delete repo.refs_changed.branch_delete", "deleted", True),
+    ("repo.commit_status_created", "state", "pending"),
+    ("repo.commit_status_updated", "state", "success"),
+]
+
+
+@pytest.mark.skipif(not SAMPLES, reason="BDK_TEST_WEBHOOKS names no folder of sample payloads")
+def test_published_payloads():
+    expected = {name: (key, value) for names, key, value in EXPECTED for name in names.split()}
+    found = {}
+    for file in Path(SAMPLES).glob("bitbucket-*/*.json"):
+        (event,) = BitbucketChannel().events(":".join(file.name.split(".")[:2]), json.loads(file.read_bytes()))
+        key = expected[file.stem][0]
+        found[file.stem] = key, getattr(event, key)
+    assert found == expected
+
+
+def test_a_nickname_is_on_no_list_of_users():
+    assert user_of(user("wanda")).names == {user("wanda")["uuid"]}
+
+
+@pytest.mark.parametrize("stand_in", [CloudStandIn, DataCenterStandIn])
+def test_replay_makes_what_the_channel_reads(stand_in, tmp_path):
+    with stand_in(tmp_path) as forge:
+        links = forge.pull_json(forge.open())["links"]
+        args = [(links.get("html") or links["self"][0])["href"], "--events", "*", "--dry-run", "--json"]
+        made = run("bitbucket", "replay", *args, cwd=tmp_path, env=forge.env).json["deliveries"]
+    events = [event for each in made for event in BitbucketChannel().events(each["event"], each["payload"])]
+    assert [each.topic for each in events] == ["pull_request", "pull_request", "comment", "push"]
