@@ -1,6 +1,6 @@
 """A command for each operation, as the attribute of its name."""
 
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from types import GenericAlias
 from typing import Any, ClassVar
 
@@ -28,8 +28,9 @@ class Run(Command[Any]):
             if value is None and key in self.operation.required:
                 raise UsageError(f"Pass --{key}. {schema['description']}")
             if value is not None and schema.get("type") == "integer":
-                with suppress(ValueError):
-                    value = int(value)
+                if not (value.isdecimal() and len(value) < 19):
+                    raise UsageError(f"'{shorten(value, 40)}' is not a number. {schema['description']}")
+                value = int(value)
             given[key] = value
         return given
 
