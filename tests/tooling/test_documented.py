@@ -21,10 +21,12 @@ def mentions(text, name):
 
 
 def names_command(text, name):
-    """In full, or by its last word in code on a page that has its group."""
-    group, _, last = name.rpartition(" ")
-    in_code = mentions(text, f"`{name}") or (group and mentions(text, f"bdk {group}") and mentions(text, f"`{last}"))
-    return bool(mentions(text, f"bdk {name}") or in_code)
+    """In full, or by its last words in code on a page that has its first."""
+    words = name.split()
+    halves = [(" ".join(["bdk", *words[:cut]]), " ".join(words[cut:])) for cut in range(len(words))]
+    return mentions(text, f"bdk {name}") or any(
+        mentions(text, head) and mentions(text, f"`{tail}") for head, tail in halves
+    )
 
 
 def command_gaps(spec, pages):
