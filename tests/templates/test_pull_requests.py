@@ -8,12 +8,20 @@ import pytest
 
 from bdk.models import ModelError
 from bdk.testing import call
+from tests.bitbucket.cloud import CloudStandIn
+from tests.bitbucket.datacenter import DataCenterStandIn
 from tests.github.standin import GitHubStandIn
+from tests.gitlab.standin import GitLabStandIn
 from tests.scm.standin import AGENT, STRANGER, WRITER
 from tests.scm.suite import texts
 from tests.templates.support import scaffolded, served
 
-STAND_INS = {"github": GitHubStandIn}
+STAND_INS = {
+    "github": GitHubStandIn,
+    "gitlab": GitLabStandIn,
+    "bitbucket": CloudStandIn,
+    "bitbucket-dc": DataCenterStandIn,
+}
 POLICY = ".agentic-owners/policy.yml"
 
 
@@ -23,7 +31,7 @@ def heavy(*values):
 
 @contextmanager
 def on_forge(folder, name, kind, files=None):
-    project = scaffolded(folder / "agent", name, forge=kind)
+    project = scaffolded(folder / "agent", name, forge=kind.split("-")[0])
     with STAND_INS[kind](folder / "forge") as forge:
         forge.main = forge.commit("main", files or {}, forge.main)
         with served(project, forge.env, forge=forge, channel=kind.split("-")[0]) as rig:
@@ -34,12 +42,13 @@ def finding(line, severity):
     return {"path": "app.py", "line": line, "severity": severity, "problem": f"Line {line} is off.", "fix": "Mend it."}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("name", "kind", "topic", "status"),
     [
         ("security-reviewer", "github", "attacker", "failure"),
-        heavy("thermo-review", "github", "did not intend", None),
-        heavy("thermo-quality-review", "github", "structure", None),
+        ("thermo-review", "gitlab", "did not intend", None),
+        ("thermo-quality-review", "bitbucket", "structure", None),
     ],
 )
 def test_findings_are_posted_once_on_their_lines(tmp_path, name, kind, topic, status):
@@ -55,9 +64,7 @@ def test_findings_are_posted_once_on_their_lines(tmp_path, name, kind, topic, st
         assert json.loads(rig.result())["for_the_summary"] == ["app.py:99 is not a line of the diff"]
         assert list(rig.forge.statuses.get(pull.head, {}).values()) == ([status] if status else [])
 
-        rig.model.add(report, "Still one flaw.")
-        rig.announce(pull)
-        rig.settle()
+        rig.updated(pull, report, "Still one flaw.", files={"NEWS": "Three.\n"})
         assert [note.line for note in pull.findings] == [2]
         assert texts(pull.findings) == ["**High.** Line 2 is off.\n\n**Fix:** Mend it."]
         assert texts(pull.said) == ["Still one flaw."]
@@ -68,7 +75,12 @@ def test_findings_are_posted_once_on_their_lines(tmp_path, name, kind, topic, st
 
 @pytest.mark.parametrize(
     ("name", "kind", "path"),
-    [("agents-md", "github", "AGENTS.md"), heavy("code-wiki", "github", "wiki/app/numbers.md")],
+    [
+        ("agents-md", "github", "AGENTS.md"),
+        heavy("agents-md", "bitbucket", "app/AGENTS.md"),
+        heavy("agents-md", "bitbucket-dc", "AGENTS.md"),
+        heavy("code-wiki", "gitlab", "wiki/app/numbers.md"),
+    ],
 )
 def test_a_merge_leads_to_one_proposal_that_touches_only_the_documents(tmp_path, name, kind, path):
     def propose(*edits):
@@ -99,8 +111,8 @@ def test_a_merge_leads_to_one_proposal_that_touches_only_the_documents(tmp_path,
         assert len(rig.model.requests) == 2
 
 
-@pytest.fixture(scope="module", params=["github"])
-def owners(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def owners(tmp_path_factory):
     folder = tmp_path_factory.mktemp("owners")
     readme = (scaffolded(folder / "sample", "agentic-owners") / "README.md").read_text()
     policy = re.sub(r"\w+-owner", STRANGER, re.search(r"```yaml\n(.*?)```", readme, re.DOTALL)[1])
@@ -109,7 +121,7 @@ def owners(request, tmp_path_factory):
         ".agentic-owners/api.md": "Mind the API.",
         f"src/twice/{POLICY}": "version: 1\npolicies: [{paths: ['*'], users: [x], mode: hard}]\npolicies: []\n",
     }
-    with on_forge(folder, "agentic-owners", request.param, files) as rig:
+    with on_forge(folder, "agentic-owners", "github", files) as rig:
         yield rig
 
 
@@ -148,12 +160,15 @@ def test_the_model_gets_the_owners_guidance_and_no_way_to_approve(owners):
 
 
 @pytest.mark.heavy
-def test_a_push_withdraws_the_approval_even_if_the_model_fails(owners):
-    pull = graded(owners, "low", {"src/a.py": "a\n"})
-    pull.approvals.insert(0, WRITER)
-    assert pull.approvals == [WRITER, AGENT]
-    owners.updated(pull, ModelError("Down."), files={"src/a.py": "b\n"})
-    assert pull.approvals == [WRITER]
+@pytest.mark.parametrize("kind", STAND_INS)
+def test_a_push_withdraws_the_approval_even_if_the_model_fails(tmp_path, kind):
+    policy = f"version: 1\npolicies: [{{paths: [src/], users: [{STRANGER}]}}]\n"
+    with on_forge(tmp_path, "agentic-owners", kind, {POLICY: policy}) as rig:
+        assert graded(rig, "high", {"src/a.py": "a\n"}).reviewers == [STRANGER]
+        pull = graded(rig, "low", {"src/a.py": "a\n"})
+        assert pull.approvals == [AGENT]
+        rig.updated(pull, ModelError("Down."), files={"src/a.py": "b\n"})
+        assert pull.approvals == []
 
 
 def test_a_new_base_withdraws_the_approval(owners):

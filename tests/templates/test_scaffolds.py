@@ -14,7 +14,7 @@ from tests import manual
 from tests.templates.support import scaffolded
 
 NAMES = [spec.name for spec in bdk_templates() if spec.name != "default"]
-FORGES = ["github"]
+FORGES = ["github", "gitlab", "bitbucket"]
 ON_A_FORGE = [name for name in NAMES if "forge" in [each.id for each in scaffold.find_template(name).questions]]
 
 
