@@ -115,6 +115,8 @@ def test_init_offers_login_on_a_terminal(plane, config, tmp_path):
     env = launch.env | {"BROWSER": "true"}
     with log.open("wb") as output, subprocess.Popen(launch.argv, env=env, stdin=terminal, stderr=output) as init:
         try:
+            printed(init, log, "(skills for coding agents)")
+            os.write(keyboard, b"n\n")
             printed(init, log, "(Sign in to a control plane)")
             os.write(keyboard, f"y\n{plane.url}\n".encode())
             assert printed(init, log, r"Open (\S+)\n").startswith(f"{plane.url}/login/")
@@ -180,6 +182,13 @@ def test_oidc(plane, provider, changes, status):
         key = browser.post(f"/v1/logins/{login['code']}", json=login).json()["apiKey"]
         me = browser.get("/v1/me", headers={"Authorization": f"Bearer {key}"}).json()
     assert (me.get("user"), me.get("team")) == (("ada@example.com", "sso") if status == 200 else (None, None))
+
+
+@pytest.mark.parametrize(("origin", "status"), [("https://other.example", 403), ("null", 403), (None, 303)])
+def test_only_the_sign_in_page_can_send_a_browser_to_the_provider(plane, provider, origin, status):
+    login = httpx.post(f"{plane.url}/v1/logins", json={"keyName": "laptop"}, verify=False).json()
+    sent = httpx.post(login["url"], data={"team": "sso"}, headers={"Origin": origin or plane.url}, verify=False)
+    assert (sent.status_code, "set-cookie" in sent.headers) == (status, status == 303)
 
 
 def test_state_that_cannot_be_read_is_refused(tmp_path):

@@ -49,9 +49,9 @@ async def sign_in(command: Command[Any], url: str, key: str | None, key_name: st
 
 
 async def offer(command: Command[Any]) -> None:
-    """For `bdk init`. A failure here must not spoil what that has done."""
+    """For another command, such as `bdk init`. A failure here must not spoil what that has done."""
     try:
-        if not credentials.find_account({}) and await command.confirm("Sign in to a control plane, for bdk deploy?"):
+        if not credentials.find_account({}) and await command.confirm("Sign in to a control plane now?"):
             url = await command.ask("Its URL:", default=credentials.chosen_url() or credentials.DEFAULT_URL)
             identity = await sign_in(command, credentials.base_url(url, "That"), None, None, browse=True)
             command.console.note(_welcome(identity))

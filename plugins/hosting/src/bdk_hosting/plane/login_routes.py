@@ -9,7 +9,7 @@ from attrs import define, frozen
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from bdk.errors import BdkError, NotFoundError, UnauthenticatedError
+from bdk.errors import BdkError, ForbiddenError, NotFoundError, UnauthenticatedError
 from bdk.text import shorten
 from bdk.wire import to_json
 from bdk_hosting import rules
@@ -19,6 +19,7 @@ from bdk_hosting.plane.identities import digest, new_token
 from bdk_hosting.plane.oidc import Attempt, find_provider
 from bdk_hosting.plane.plane import Plane
 from bdk_server.web.errors import status_of
+from bdk_server.web.peers import has_foreign_origin
 
 LOGIN_SECONDS = 600
 MAX_LOGINS = 10_000
@@ -81,6 +82,9 @@ class _Logins:
         if request.method != "POST":
             return pages.sign_in(code, login.key_name)
         try:
+            # A provider asks nothing of a user whom it knows, so another site's form could approve its own terminal.
+            if has_foreign_origin(dict(request.scope["headers"]), self._plane.url):
+                raise ForbiddenError("Another site sent you here. Close this page, unless you ran bdk login.")
             return await self._submit(code, login, dict(parse_qsl((await read_bytes(request)).decode("latin-1"))))
         except BdkError as error:
             return pages.sign_in(code, login.key_name, error.message, status_of(error))
