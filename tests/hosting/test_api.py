@@ -98,6 +98,13 @@ def test_a_bad_release_creates_nothing(owner, change):
     assert owner.http.get("/v1/deployments/bad").status_code == 404
 
 
+def test_a_deploy_adds_to_the_event_repositories(owner):
+    for repo in ("acme/one", "acme/two"):
+        body = {"repo": f"https://localhost:{owner.http.base_url.port}/a.git", "eventRepos": [repo]}
+        owner.http.post("/v1/deployments/follower/releases", json=body).raise_for_status()
+    assert owner.http.get("/v1/deployments/follower").json()["eventRepos"] == ["acme/one", "acme/two"]
+
+
 def test_deploy_infers_its_source(tmp_path):
     write_project(tmp_path, {f"agents/{name}/bot/instructions.md": "Help." for name in ("Alpha", "beta")})
     git(tmp_path, "init", "-q", "-b", "topic")

@@ -1,17 +1,30 @@
 """A laptop that follows a repository through the control plane."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from bdk.testing import run, serve, write_project
+from bdk_hosting.plane.database import Database
+from bdk_hosting.plane.vault import Vault
+from tests.bitbucket.cloud import CloudStandIn
+from tests.bitbucket.datacenter import DataCenterStandIn
+from tests.gitlab.standin import GitLabStandIn
 from tests.hosting.hooks import LISTENER, announce, seen
 from tests.hosting.plane import until
 from tests.mcp.support import listening
 from tests.mcp.test_oauth import Protected, point_at
-from tests.scm.standin import TOKEN
+from tests.scm.standin import SECRET, TOKEN, WRITER
 
 FOLLOW = ("--cursor-events", "--repo", "acme/Shop")
+ON_PUSH = """
+channel = Channel()
+
+@channel.on_push
+async def note(push, ctx):
+    await ctx.kv.update("tags", lambda tags: [*tags, push.ref], default=[])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +47,36 @@ def test_events_reach_a_laptop_once_and_wait_while_it_is_off(plane, member, tmp_
         assert [announce(member, "ACME/shop", "v1").json()["accepted"] for _ in range(2)] == [1, 0]
         assert until(lambda: seen(served.url)["tags"]) == ["v1"]
         assert seen(served.url)["token"][::-1] == TOKEN
+    announce(member, "acme/other", "before-it-is-followed")
     announce(member, "acme/shop", "v2")
-    with serve(project, *FOLLOW, "--bearer-token", "local-token", env=member.env) as served:
+    with serve(project, *FOLLOW, "--repo", "acme/other", "--bearer-token", "local-token", env=member.env) as served:
         headers = {"Authorization": "Bearer local-token"}
         until(lambda: "v2" in seen(served.url, headers)["tags"])
-        assert seen(served.url, headers)["tags"] == ["v1", "v2"]
+        announce(member, "acme/other", "v3")
+        until(lambda: "v3" in seen(served.url, headers)["tags"])
+        assert seen(served.url, headers)["tags"] == ["v1", "v2", "v3"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("kind", "stand_in"), [("gitlab", GitLabStandIn), ("bitbucket", CloudStandIn), ("bitbucket", DataCenterStandIn)]
+)
+def test_the_other_forges_are_relayed(plane, member, tmp_path, kind, stand_in):
+    user = plane.user(stand_in.__name__.lower())
+    with closing(Database(plane.state)) as database:
+        Vault(database).put("webhook", user.team, SECRET)
+    files = {name: text for name, text in LISTENER.items() if "channels" not in name}
+    project = write_project(tmp_path / "agent", files | {f"bot/channels/{kind}.py": stand_in.channel_import + ON_PUSH})
+    with (
+        stand_in(tmp_path) as forge,
+        serve(
+            project, "--cursor-events", "--repo", forge.repo, "--allow-anonymous", env=member.env | user.env | forge.env
+        ) as served,
+    ):
+        hook, url = forge.push_hook("main", forge.main, forge.main, WRITER), f"/v1/hooks/{user.team}/{kind}"
+        assert user.http.post(url, content=hook.body).status_code == 401
+        assert [user.http.post(url, content=hook.body, headers=hook.headers).json()["accepted"] for _ in "12"] == [1, 0]
+        assert until(lambda: seen(served.url)["tags"]) == ["refs/heads/main"]
 
 
 def test_anonymous_callers_need_their_flag(member, tmp_path):

@@ -15,8 +15,8 @@ class DeployRequest:
     login: str | None = field(default=None, repr=False)
     """`user:password`, for this one fetch."""
     allow_domains: list[str] = Factory(list)
-    event_repos: list[str] | None = None
-    """`None` keeps the list as it is."""
+    event_repos: list[str] = Factory(list)
+    """Added to those that it follows."""
     application: str | None = None
     component: str | None = None
 

@@ -160,8 +160,12 @@ class ForgeChannel(WebhookChannel):
     def secret(self) -> str | None:
         return self.secret_setting.get()
 
+    def repo_of(self, request: Request) -> str:
+        """For a relay, which sorts deliveries by repository. Empty if it is about none."""
+        return next((event.repo for event in self._read_events(*self._content(request))), "")
+
     def parse(self, request: Request) -> list[Delivery]:
-        name, body = self.event_name(request), self.json_body(request).removeprefix(b"\xef\xbb\xbf")
+        name, body = self._content(request)
         events = self._read_events(name, body)
         keys = [key for key in self.delivery_keys(request) if key] or [name + hashlib.sha256(body).hexdigest()]
         replayed = bool(request.header(REPLAY_HEADER))
@@ -179,6 +183,9 @@ class ForgeChannel(WebhookChannel):
                 )
                 deliveries.append(delivery)
         return deliveries
+
+    def _content(self, request: Request) -> tuple[str, bytes]:
+        return self.event_name(request), self.json_body(request).removeprefix(b"\xef\xbb\xbf")
 
     def _wants(self, event: Event) -> bool:
         if self._repos is not None and event.repo.casefold() not in self._repos:

@@ -15,6 +15,7 @@ from bdk.serving import Health, Mount
 from bdk.store import Put
 from bdk.threads import in_thread
 from bdk_client.client import Client
+from bdk_hosting import rules
 from bdk_hosting.api import explained
 from bdk_runtime.channels.inbox import StoredInbox
 
@@ -28,7 +29,7 @@ class Relay:
     def __init__(self, mount: Mount, account: Account) -> None:
         self._host = mount.host
         self._account = account
-        self._repos = ",".join(mount.server.settings.options.get("repo") or ())
+        self._repos = rules.repos(mount.server.settings.options.get("repo") or ())
         # A deployment has one control plane, although its address may change.
         self._key = account.url if self._repos else "deployment"
         self._error: str | None = None
@@ -53,12 +54,14 @@ class Relay:
     async def health(self) -> Health:
         return Health(ok=False, details={"error": self._error}) if self._error else Health()
 
-    async def _begin(self) -> int:
-        first = (await self._plane.request("GET", "/v1/events"))["next"]
-        if stored := await self._host.store.get(_CURSORS, self._key):
-            return int(stored.value)
-        await self._host.store.write(Put(_CURSORS, self._key, first))
-        return int(first)
+    async def _begin(self) -> dict[str, Any]:
+        """A repository that is new here starts now. A control plane that was restored may be behind the cursor."""
+        last = (await self._plane.request("GET", "/v1/events"))["last"]
+        stored = await self._host.store.get(_CURSORS, self._key)
+        after, repos = (stored.value["after"], stored.value["repos"]) if stored else (0, {})
+        cursor = {"after": min(after, last), "repos": {repo: min(repos.get(repo, last), last) for repo in self._repos}}
+        await self._host.store.write(Put(_CURSORS, self._key, cursor))
+        return cursor
 
     async def _follow(self) -> None:
         pause = 0.25
@@ -72,16 +75,17 @@ class Relay:
                 self._note(error)
                 await asyncio.sleep(pause := min(2 * pause, _MAX_PAUSE_SECONDS))
 
-    async def _advance(self, cursor: int) -> int:
-        page = await self._plane.request("GET", "/v1/events", params={"after": cursor, "repos": self._repos})
+    async def _advance(self, cursor: dict[str, Any]) -> dict[str, Any]:
+        page = await self._plane.request("POST", "/v1/events", json=cursor)
         for event in page["events"]:
             request = Request(headers=event["headers"], body=base64.b64decode(event["body"]))
             for name, channel in self._host.project.values("channels").items():
                 if channel.kind == event["kind"]:
                     await self._deliver(name, channel, request)
-        if page["next"] != cursor:
-            await self._host.store.write(Put(_CURSORS, self._key, page["next"]))
-        return int(page["next"])
+        if page["next"] != cursor["after"]:
+            cursor = cursor | {"after": page["next"]}
+            await self._host.store.write(Put(_CURSORS, self._key, cursor))
+        return cursor
 
     async def _deliver(self, name: str, channel: Any, request: Request) -> None:
         """The control plane has verified it."""

@@ -35,7 +35,7 @@ class Deploy(PlaneCommand[Deployed | list[Deployed]]):
         value_option("repo", "The repository's HTTPS URL. The default is the checkout's remote."),
         value_option("ref", "A branch, tag or full commit id. The default is the checkout's branch."),
         value_option("path", "The project's folder in the repository. The default is where --dir lies in it."),
-        value_option("cursor-events-repo", "Relay this repository's events, as owner/name.", multiple=True),
+        value_option("cursor-events-repo", "Also relay this repository's events, as owner/name.", multiple=True),
         value_option("allow-domain", "Let the agent reach this host.", multiple=True),
         NO_WAIT,
     ]
@@ -134,6 +134,6 @@ class Deploy(PlaneCommand[Deployed | list[Deployed]]):
             path=rules.project_path(path),
             login=login,
             allow_domains=rules.domains(self.option("allow-domain")),
-            event_repos=rules.repos(self.option("cursor-events-repo")) or None,
+            event_repos=rules.repos(self.option("cursor-events-repo")),
         )
         return request, checkout

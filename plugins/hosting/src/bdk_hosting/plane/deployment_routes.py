@@ -59,7 +59,7 @@ class _Api:
             "allow_domains": rules.domains(asked.allow_domains),
         }
         place = {"application": rules.slug(asked.application or slug), "component": rules.slug(asked.component or slug)}
-        repos = asked.event_repos and rules.repos(asked.event_repos)
+        repos = rules.repos(asked.event_repos)
         login = asked.login and rules.header_value("the repository's login", asked.login)
         supervisor = self._change(request, create=True)
         record, cursor = supervisor.record, supervisor.journal.cursor
@@ -69,8 +69,7 @@ class _Api:
             self._records.save_release(release)
             if login:
                 self._plane.vault.put("fetch", release.id, login)
-            if repos is not None:
-                self._follow(supervisor, repos)
+            self._follow(supervisor, rules.repos([*record.event_repos, *repos]))
             if asked.application:
                 supervisor.update(**place)
             token = None if record.token_digest else _renew_token(supervisor)
@@ -142,9 +141,8 @@ class _Api:
         return self._plane.fleet.changeable(team, slug, create=create)
 
     def _follow(self, supervisor: Supervisor, repos: list[str]) -> None:
-        record = supervisor.record
-        after = record.events_after if record.event_repos else self._plane.events.last_id()
-        supervisor.update(event_repos=repos, events_after=after)
+        followed, now = supervisor.record.event_repos, self._plane.events.last_id()
+        supervisor.update(event_repos={repo: followed.get(repo, now) for repo in repos})
 
 
 def _renew_token(supervisor: Supervisor) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from bdk_hosting.plane.database import Database
@@ -33,13 +33,14 @@ class Events:
         row = self._database.row("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         return int(row[0]) if row else 0
 
-    def page(self, team: str, repos: Sequence[str], after: int) -> tuple[list[dict[str, Any]], int]:
-        """Events, oldest first, and the cursor past them."""
+    def page(self, team: str, repos: Mapping[str, int], after: int) -> tuple[list[dict[str, Any]], int]:
+        """Events, oldest first, and the cursor past them. `repos` says where each repository's events begin."""
         query = """
-            SELECT id FROM events WHERE team = ? AND repo IN (SELECT value FROM json_each(?)) AND id > ?
-            ORDER BY id LIMIT ?"""
+            SELECT events.id FROM json_each(?) AS followed CROSS JOIN events
+            WHERE team = ? AND repo = followed.key AND events.id > max(followed.value, ?)
+            ORDER BY events.id LIMIT ?"""
         events, size = [], 0
-        for (event_id,) in self._database.rows(query, team, json.dumps(repos), after, _PAGE_EVENTS):
+        for (event_id,) in self._database.rows(query, json.dumps(repos), team, after, _PAGE_EVENTS):
             (row,) = self._database.rows("SELECT kind, headers, body FROM events WHERE id = ?", event_id)
             events.append({"id": event_id, "kind": row[0], "headers": json.loads(row[1]), "body": row[2]})
             if (size := size + len(row[2])) > _PAGE_BYTES:

@@ -23,9 +23,8 @@ class Deployment:
     generation: int = 0
     """How often the alias has moved."""
     token_digest: str | None = None
-    event_repos: list[str] = Factory(list)
-    events_after: int = 0
-    """The last event from before it followed any repository."""
+    event_repos: dict[str, int] = Factory(dict)
+    """For each, the last event from before it was followed."""
     state_format: int = 0
     error: str | None = None
     created_at: str = Factory(timestamp)

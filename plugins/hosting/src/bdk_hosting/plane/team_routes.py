@@ -2,16 +2,15 @@
 
 import hashlib
 import json
-from typing import Annotated, Any
+from typing import Any, Protocol
 
 import msgspec
-from attrs import frozen
-from fastapi import APIRouter, Query, Request, Response
+from attrs import Factory, frozen
+from fastapi import APIRouter, Request, Response
 
 from bdk import registry
 from bdk.channels import web
-from bdk.channels.webhook import WebhookChannel
-from bdk.errors import NotFoundError, UnauthenticatedError
+from bdk.errors import InvalidError, NotFoundError, UnauthenticatedError
 from bdk.plugin import ChannelSpec
 from bdk.text import shorten
 from bdk.threads import in_thread
@@ -25,18 +24,26 @@ from bdk_hosting.shapes import FORGES, GitCredential, McpConnection
 POLL_SECONDS = 20
 
 _KEPT_HEADERS = ("x-github-", "x-gitlab-", "x-event-key", "x-request-", "idempotency-key", "webhook-id", "content-type")
-# Where GitHub and Bitbucket Cloud, GitLab, and Bitbucket Data Center name the repository.
-_REPO_NAMES = (
-    ["repository.full_name"],
-    ["project.path_with_namespace"],
-    ["pullRequest.toRef.repository.project.key", "pullRequest.toRef.repository.slug"],
-    ["repository.project.key", "repository.slug"],
-)
+
+
+class _Forge(Protocol):
+    """The channel of a forge's own pack, which knows its signatures and payloads."""
+
+    def verify(self, request: web.Request, secret: str) -> bool: ...
+
+    def repo_of(self, request: web.Request) -> str: ...
 
 
 @frozen
 class _Webhook:
     rotate: bool = False
+
+
+@frozen
+class _Poll:
+    after: int
+    repos: dict[str, int] = Factory(dict)
+    """A laptop's, each with the last event from before it was followed. A deployment's are in its record."""
 
 
 class _Api:
@@ -76,7 +83,7 @@ class _Api:
         if not await in_thread(lambda: channel.verify(incoming, secret)):
             raise UnauthenticatedError(refusal, code="invalid_signature")
         # A forge disables a webhook that fails, so a payload about no repository is not an error.
-        if not (repo := await in_thread(lambda: _repo_of(channel, incoming))):
+        if not (repo := await in_thread(lambda: channel.repo_of(incoming).lower())):
             return {"ok": True, "accepted": 0}
         headers = {name: value for name, value in incoming.headers.items() if name.startswith(_KEPT_HEADERS)}
         headers.pop("x-gitlab-token", None)
@@ -84,26 +91,26 @@ class _Api:
         added = self._plane.events.add(team, repo, forge, fingerprint, headers, incoming.body)
         return {"ok": True, "accepted": int(added)}
 
-    async def events(
-        self, request: Request, after: Annotated[int | None, Query(ge=0, lt=2**63)] = None, repos: str = ""
-    ) -> Response:
-        """Waits for events past `after`. Without `after`, it says at once where a new reader begins."""
-        events, found = self._plane.events, list[Any]()
-        if after is None or after > events.last_id():  # The second, after a restore from a backup.
-            deployment = self._reader(request)[1]
-            after = deployment.record.events_after if deployment else events.last_id()
-        else:
-            found, after = self._page(request, repos, after)
-            if not found:
-                await events.wait(POLL_SECONDS)
-                found, after = self._page(request, repos, after)
+    async def last_event(self, request: Request) -> Any:
+        self._reader(request)
+        return {"last": self._plane.events.last_id()}
+
+    async def poll(self, request: Request) -> Response:
+        """Waits for events past the reader's cursor."""
+        self._reader(request)
+        asked = await read_json(request, _Poll)
+        found, after = self._page(request, asked)
+        if not found:
+            await self._plane.events.wait(POLL_SECONDS)
+            found, after = self._page(request, asked)
         return Response(msgspec.json.encode({"events": found, "next": after}), media_type="application/json")
 
-    def _page(self, request: Request, repos: str, after: int) -> tuple[list[Any], int]:
+    def _page(self, request: Request, asked: _Poll) -> tuple[list[Any], int]:
         team, deployment = self._reader(request)
-        if not deployment:
-            return self._plane.events.page(team, rules.repos(repos.split(",")), after)
-        return self._plane.events.page(team, deployment.record.event_repos, max(after, deployment.record.events_after))
+        rules.repos(asked.repos)
+        if not 0 <= asked.after <= self._plane.events.last_id():
+            raise InvalidError("The cursor is not one of this control plane's. Was it restored from a backup?")
+        return self._plane.events.page(team, deployment.record.event_repos if deployment else asked.repos, asked.after)
 
     def _team(self, request: Request) -> str:
         return self._plane.member(request.scope).team
@@ -115,28 +122,12 @@ class _Api:
         return self._team(request), None
 
 
-def _channel(forge: str) -> WebhookChannel:
-    """The forge's own pack knows its signatures."""
+def _channel(forge: str) -> _Forge:
     kinds = registry.installed().declared(ChannelSpec)
     if forge not in FORGES or forge not in kinds:
         raise NotFoundError(f"The control plane has no pack for the forge '{shorten(forge, 40)}'.")
-    channel: WebhookChannel = registry.load(kinds[forge].load)()
+    channel: _Forge = registry.load(kinds[forge].load)()
     return channel
-
-
-def _repo_of(channel: WebhookChannel, request: web.Request) -> str | None:
-    body = channel.json_body(request) if hasattr(channel, "json_body") else request.body
-    payload = web.Request(body=body).json()
-    for paths in _REPO_NAMES:
-        if all(parts := [_text_at(payload, path) for path in paths]):
-            return "/".join(parts).lower()
-    return None
-
-
-def _text_at(value: Any, path: str) -> str:
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else ""
 
 
 def router(plane: Plane) -> APIRouter:
@@ -150,7 +141,8 @@ def router(plane: Plane) -> APIRouter:
         ("DELETE", "/account/{kind}/{name}", api.unset),
         ("POST", "/account/webhook", api.webhook),
         ("POST", "/hooks/{team}/{forge}", api.receive),
-        ("GET", "/events", api.events),
+        ("GET", "/events", api.last_event),
+        ("POST", "/events", api.poll),
     ]
     for method, path, endpoint in table:
         routes.add_api_route(path, endpoint, methods=[method], response_model=None)
