@@ -170,6 +170,11 @@ def test_webhooks_arrive_by_the_relay_and_by_the_alias(team):
         hook = release_hook(secret, "acme/shop", "direct")
         assert httpx.post(f"{alias}/v1/channels/github", **hook).status_code == status
     until(lambda: seen(alias, team.http.headers)["tags"] == ["relayed", "direct"])
+    announce(team, "acme/other", "before-it-is-followed")
+    team.json("event-repos", "listener", "--repo", "acme/shop", "--repo", "acme/other")
+    announce(team, "acme/other", "after")
+    until(lambda: "after" in seen(alias, team.http.headers)["tags"])
+    assert seen(alias, team.http.headers)["tags"] == ["relayed", "direct", "after"]
     assert team.http.get(f"{alias}/v1/channels/github/%2e%2e/%2e%2e/sessions", headers={"Authorization": ""}).is_error
 
 
@@ -182,6 +187,24 @@ def test_a_managed_start_returns_on_acceptance_and_can_be_cancelled(team):
         next(event for event in events if event["type"] == "step.started")
         assert team.json("cancel-runs", "scout")["cancelledRuns"] == 1
         assert next(event for event in events if event["type"] == "turn.failed")["data"]["status"] == "cancelled"
+
+
+def test_a_rotated_token_ends_its_open_streams(team):
+    alias, token = team.aliases["scout"], team.http.post("/v1/deployments/scout/rotate-token").json()["aliasToken"]
+    session = f"{alias}/v1/session/{team.http.post(f'{alias}/v1/session', json={'message': 'Go'}).json()['sessionId']}"
+    with httpx.stream("GET", f"{session}/stream", headers={"X-Agent-Alias-Token": token}, timeout=60) as live:
+        lines = live.iter_lines()
+        next(line for line in lines if "step.started" in line)
+        team.http.post("/v1/deployments/scout/rotate-token").raise_for_status()
+        team.http.post(f"{session}/stop").raise_for_status()
+        with pytest.raises(httpx.RemoteProtocolError):
+            next(line for line in lines if "turn.failed" in line)
+
+
+def test_a_shared_control_plane_fetches_from_no_private_address(tmp_path, git_server):
+    with control_plane(tmp_path, "--public-url", "https://agents.example", env=git_server.env) as plane:
+        done = plane.user("acme").run("deploy", "--repo", f"https://{git_server.host}/any.git", cwd=tmp_path)
+    assert (done.returncode, "--allow-private" in done.stderr) == (1, True)
 
 
 def test_a_deployment_reaches_its_account_connection(team, docs):

@@ -74,8 +74,8 @@ def test_from_login_to_delete(tmp_path, git_server):
     first_commit = git_server.publish(project, "greeter")
 
     with model.serve() as server:
-        shared = [f"--share-env={name}" for name in server.env]
-        with control_plane(tmp_path, *shared, env=server.env | git_server.env) as plane:
+        env = server.env | {"SHARED_TOKEN": "the-operators"}
+        with control_plane(tmp_path, *(f"--share-env={name}" for name in env), env=env | git_server.env) as plane:
             live(plane, project, git_server, first_commit)
 
 
@@ -106,6 +106,7 @@ def live(plane, project, git_server, first_commit):
     assert [(each["id"], each["verdict"]) for each in batch["results"]] == [("time/tokyo", "passed")]
     assert batch["evalId"] in bdk("eval", "status", "--prod").stdout
     assert "already ended" in bdk("eval", "cancel", batch["evalId"], "--prod", status=1).stderr
+    assert get("/v1/info", token).json()["name"] == "greeter"
 
     # A redeploy and a change of secrets, under load.
     write_project(project, {"bot/tools/peek.py": PEEK})
@@ -119,7 +120,9 @@ def live(plane, project, git_server, first_commit):
     assert (second["version"], second["aliasToken"]) == (2, None)
     until(lambda: get("/v1/health", token).json()["leased"])
     assert peek("WEATHER_KEY") == "sunny-secret"
+    assert peek("SHARED_TOKEN") == "the-operators"
     logs = bdk("logs", "--prod", "--once").stdout
+    assert "the-operators" not in logs
     assert "Fetching main" in logs
     assert "it is [redacted]" in logs
     stored = b"".join(file.read_bytes() for file in plane.state.glob("hosting.db*"))

@@ -34,7 +34,7 @@ class ServePlane(OperatorCommand[None]):
         value_option("host", "The address to bind.", default="127.0.0.1"),
         value_option("public-url", "The HTTPS URL at which others reach it. Without one, it is for this machine."),
         value_option("share-env", "Give every deployment this variable, such as a model's key.", multiple=True),
-        value_option("allow-private", "Let hosts on an egress list resolve into this network.", multiple=True),
+        value_option("allow-private", "Let git hosts and egress lists reach this network.", multiple=True),
         flag_option("no-sandbox", "Run deployments unconfined. Only for code that you trust as you do your own."),
     ]
 

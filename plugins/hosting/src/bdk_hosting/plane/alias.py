@@ -5,7 +5,7 @@ import hmac
 
 from starlette.types import Message, Receive, Scope, Send
 
-from bdk.errors import UnauthenticatedError
+from bdk.errors import BdkError, UnauthenticatedError
 from bdk_hosting.plane.config import ALIAS_PREFIX
 from bdk_hosting.plane.identities import TOKEN_PREFIX, digest
 from bdk_hosting.plane.plane import Plane, bearer, header
@@ -30,7 +30,22 @@ async def handle(plane: Plane, scope: Scope, receive: Receive, send: Send) -> No
     elif is_known:
         headers.append((b"authorization", f"Bearer {instance.token}".encode()))
 
+    def check_again() -> None:
+        """A stream or a WebSocket must not outlive the credential that opened it."""
+        if is_known:
+            _admit(plane, scope, team, slug, f"/{rest}")
+
+    async def receive_on() -> Message:
+        if (message := await receive())["type"] == "websocket.receive":
+            try:
+                check_again()
+            except BdkError:
+                return {"type": "websocket.disconnect", "code": 1008}
+        return message
+
     async def send_on(message: Message) -> None:
+        if message.get("more_body") or message["type"] == "websocket.send":
+            check_again()
         # All aliases share the sign-in page's origin, so an agent may set no cookie, nor run scripts for a stranger.
         if message["type"] == "http.response.start":
             kept = [pair for pair in message["headers"] if pair[0] != b"set-cookie"]
@@ -41,7 +56,7 @@ async def handle(plane: Plane, scope: Scope, receive: Receive, send: Send) -> No
     is_feed = scope["type"] == "websocket" or (rest.endswith("/stream") and b"until=" not in scope["query_string"])
     inner = {**scope, "raw_path": f"/{rest}".encode("latin-1"), "headers": headers}
     with contextlib.nullcontext() if is_feed else instance.serving():
-        await forward(instance.client, None, inner, receive, send_on)
+        await forward(instance.client, None, inner, receive_on, send_on)
 
 
 def _admit(plane: Plane, scope: Scope, team: str, slug: str, path: str) -> tuple[Supervisor, bool]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -27,9 +28,10 @@ def entry_of(line: str) -> dict[str, Any]:
 
 
 class Journal:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, shared_env: Mapping[str, str]) -> None:
         self._ring = LogRing(name)
         self._redactor = Redactor()
+        self._redactor.learn_named(shared_env)
 
     def hide(self, *secrets: str) -> None:
         # Output comes a line at a time.

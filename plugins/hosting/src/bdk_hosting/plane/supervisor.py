@@ -44,7 +44,7 @@ class Services:
 class Supervisor:
     def __init__(self, record: Deployment, services: Services) -> None:
         self.record = record
-        self.journal = Journal(f"{record.team}/{record.slug}")
+        self.journal = Journal(f"{record.team}/{record.slug}", services.config.shared_env)
         self.current: Instance | None = None
         """Where the alias leads."""
         self.instances: set[Instance] = set()

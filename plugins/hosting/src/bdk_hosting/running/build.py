@@ -55,14 +55,14 @@ class Builder:
         async with self._slots:
             home = folders.release(release.id)
             await asyncio.to_thread(remove, home)  # Left by a control plane that was killed in mid-build.
-            for folder in (folders.source(release.id), folders.venv(release.id), home / "work", folders.cache):
+            for folder in (folders.source(release), folders.venv(release.id), home / "work", folders.cache):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = os.pathsep.join([*(str(program.parent) for program in self._programs), "/usr/local/bin", os.defpath])
             job = sandbox.Job(
                 command=[],
-                cwd=folders.source(release.id),
+                cwd=folders.source(release),
                 env={"PATH": path, "HOME": str(home / "work"), "GIT_TERMINAL_PROMPT": "0"},
-                writable=[folders.source(release.id), folders.venv(release.id), home / "work", folders.cache],
+                writable=[folders.source(release), folders.venv(release.id), home / "work", folders.cache],
                 read_only=[*self._programs, self._config.state_root / "wheels"],
                 output=journal.printed,
                 report=journal.warn,
@@ -82,8 +82,10 @@ class Builder:
             env |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": f"http.{release.repo}.extraHeader"}
             env |= {"GIT_CONFIG_VALUE_0": f"Authorization: Basic {encoded}"}
         command = ["sh", "-c", _FETCH, release.repo, release.ref]
-        # A team's own git server is often on a private network. git speaks only verified TLS to it.
-        policy = Policy(trusted=endpoints_of(release.repo))
+        # Any member names the host, so it may be private only if the members are on this machine anyway.
+        host = endpoints_of(release.repo)
+        trusted = host if self._config.local_only else frozenset()
+        policy = Policy(endpoints=host, trusted=trusted, private_networks=self._config.private_networks)
         fetch = evolve(job, command=command, env=env, policy=policy, output=lambda _: None)
         try:
             return (await sandbox.run(fetch, self._config, what="Fetching", seconds=FETCH_SECONDS))[-1]
@@ -100,7 +102,8 @@ class Builder:
         journal.hide(*re.findall(r"://(?:[^\s/:@]*:)?([^\s/@]+)@", " ".join(indexes)))
         env = {**job.env, **settings, "WORK": str(work), "VIRTUAL_ENV": str(venv), "UV_CACHE_DIR": str(folders.cache)}
         env |= {"UV_PYTHON": str(sandbox.PYTHON), "UV_PYTHON_DOWNLOADS": "never", "UV_LINK_MODE": "copy"}
-        create = ["uv", "venv", "--quiet", "--no-config", "--no-project", "--allow-existing", str(venv)]
+        # Without the cache, which the code of earlier builds could write to.
+        create = ["uv", "venv", "--quiet", "--no-config", "--no-project", "--no-cache", "--allow-existing", str(venv)]
         await sandbox.run(evolve(job, command=create, env=env), self._config, what="uv venv", seconds=60)
 
         # Written before any of the repository's code has run, so these paths are still what they seem.

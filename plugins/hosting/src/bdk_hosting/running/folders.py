@@ -1,10 +1,13 @@
 """Where a deployment's files are."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 from attrs import frozen
+
+from bdk_hosting.plane.records import Release
 
 
 @frozen
@@ -26,8 +29,10 @@ class Folders:
     def release(self, release_id: str) -> Path:
         return self.root / "releases" / release_id
 
-    def source(self, release_id: str) -> Path:
-        return self.release(release_id) / "source"
+    def source(self, release: Release) -> Path:
+        """Named as a clone would be, since a project takes its name, and its Slack variables', from its folder."""
+        name = release.repo.rstrip("/").rpartition("/")[2].removesuffix(".git")
+        return self.release(release.id) / "source" / (re.sub(r"[^\w.-]+", "-", name)[:100].strip(".") or "agent")
 
     def venv(self, release_id: str) -> Path:
         return self.release(release_id) / "venv"

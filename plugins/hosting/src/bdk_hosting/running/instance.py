@@ -57,7 +57,7 @@ class Instance:
         config, release = self._config, self.release
         journal.hide(self.token, self.own_key, *secrets.values())
         folders.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        programs, project = folders.venv(release.id) / "bin", folders.source(release.id) / release.path
+        programs, project = folders.venv(release.id) / "bin", folders.source(release) / release.path
         own = {"PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin", "HOME": str(folders.data)}
         own |= {"BDK_DEPLOYMENT": deployment.slug, "BDK_API_BASE_URL": config.local_url, "NO_UPDATE_NOTIFIER": "1"}
         job = sandbox.Job(
