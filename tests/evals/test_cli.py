@@ -108,3 +108,25 @@ def test_artifacts_follow_the_state_root(tmp_path):
     report = run("eval", "--json", "--state-root", tmp_path / "state", cwd=root).json
     assert report["artifacts"].startswith(str(tmp_path / "state/evals"))
     assert not (root / ".bdk").exists()
+
+
+LEAKY = """
+@case(script=[call("get_weather", city=KEY), f"The key is {KEY}"])
+async def leaks(t):
+    await t.send(f"Use {KEY}")
+    t.log(t.reply)
+    t.check(t.reply, includes(KEY))
+    t.used_no_tools()
+    raise ValueError(KEY)
+"""
+
+
+def test_no_report_holds_a_secret_although_assertions_see_it(tmp_path):
+    secret = "sk-very-secret-1"
+    root = project(tmp_path, f"import os\nKEY = os.environ['SHOP_TOKEN']{LEAKY}", {".env": f"SHOP_TOKEN={secret}"})
+    done = run("eval", "--verbose", "--artifacts", "art", "--junit", "art/j.xml", "--out", "art/r.json", cwd=root)
+    written = [file.read_text() for file in (root / "art").rglob("*.*")]
+    assert len(written) == 5
+    assert all(secret not in text and "[redacted]" in text for text in [done.stdout, done.stderr, *written])
+    (result,) = json.loads((root / "art/r.json").read_text())["results"]
+    assert [each["passed"] for each in result["assertions"]] == [True, False]

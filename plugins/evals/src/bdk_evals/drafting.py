@@ -8,7 +8,7 @@ from bdk.events import Event
 from bdk.redaction import Redactor
 from bdk.sessions import Session
 from bdk.trajectory import TurnSummary, summarize_turns
-from bdk_evals.recordings import in_strings
+from bdk_evals.hiding import in_strings
 
 
 def draft_case(

@@ -26,6 +26,7 @@ from bdk.models import (
 from bdk.redaction import Redactor
 from bdk.usage import Usage
 from bdk.wire import from_json, to_json
+from bdk_evals.hiding import in_strings
 
 FORMAT = 1
 FOLDER = "evals/recordings"
@@ -63,14 +64,6 @@ class Tape:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
-
-
-def in_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {change(key): in_strings(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [in_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
 
 
 class Recording:

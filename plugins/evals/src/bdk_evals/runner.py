@@ -11,6 +11,7 @@ from attrs import evolve
 from bdk.errors import BdkError, describe
 from bdk.events import Event
 from bdk_evals.cases import DEFAULT_TIMEOUT_MS, Config
+from bdk_evals.hiding import hidden_result
 from bdk_evals.plain_asserts import BrokenAssertError, on_held
 from bdk_evals.recordings import ReplayMissError
 from bdk_evals.results import CaseResult, ErrorCode, Metrics, RunResult, combine, verdict_of
@@ -79,16 +80,14 @@ async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> t
     elif t.taped and t.recording and stage.record and not (problem or skip_reason) and not t.recording.save():
         problem = ("turn_failed", "The model left a request unanswered, so nothing was recorded. " + _turn_errors(t))
     problem = problem or _hidden_problem(t, is_skipped=skip_reason is not None)
-    assertions = [
-        evolve(each, name=encodable(each.name), message=encodable(each.message)).result() for each in t.assertions
-    ]
+    assertions = [each.result() for each in t.assertions]
     verdict = "failed" if problem else verdict_of(assertions)
     trajectory = t.trajectory
     result = RunResult(
         id=run_id,
         verdict="skipped" if skip_reason is not None and verdict != "failed" else verdict,
         assertions=assertions,
-        error=encodable(problem[1]) if problem else None,
+        error=problem[1] if problem else None,
         error_code=problem[0] if problem else None,
         skip_reason=skip_reason,
         session_id=t.session_id,
@@ -102,10 +101,10 @@ async def _run_once(stage: Stage, case: Case, number: int, timeout_ms: int) -> t
             cost_usd=trajectory.cost.total_usd,
             judge_cost_usd=t.judge_cost.total_usd,
         ),
-        logs=list(map(encodable, t.logs)),
+        logs=t.logs,
         duration_ms=round((clock() - started - t.untimed_seconds) * 1000),
     )
-    return result, t.events
+    return hidden_result(result, lambda text: encodable(stage.redactor.text(text))), t.events
 
 
 async def _play(t: Trial, case: Case) -> None:

@@ -105,7 +105,7 @@ class Trial(Observed):
 
     def log(self, *values: object) -> None:
         self.logs.append(" ".join(map(str, values)))
-        self._stage.on_log(self._run_id, self.logs[-1])
+        self._stage.on_log(self._run_id, self._stage.redactor.text(self.logs[-1]))
 
     def skip(self, reason: str) -> NoReturn:
         raise SkippedError(reason)
@@ -232,7 +232,7 @@ class Trial(Observed):
                 self.turns[-1].events += batch
         turn = self.turns[-1]
         self._is_busy = any(each.status in ("running", "parked") for each in turn.trajectory.turns)
-        self._stage.on_log(self._run_id, f"reply: {turn.reply}")
+        self._stage.on_log(self._run_id, self._stage.redactor.text(f"reply: {turn.reply}"))
         return turn
 
     async def _answer(self, tool_name: str | None, approved: bool, reason: str | None) -> Turn:

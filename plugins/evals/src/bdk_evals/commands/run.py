@@ -15,6 +15,7 @@ from bdk.errors import UsageError
 from bdk.text import shorten, table
 from bdk.wire import to_json
 from bdk_evals.cases import MAX_CONCURRENCY
+from bdk_evals.hiding import hidden_trace
 from bdk_evals.reports.baseline import compare, read_baseline
 from bdk_evals.reports.custom import notify
 from bdk_evals.reports.files import Artifacts, readable_json, write_file
@@ -154,6 +155,7 @@ class RunEvals(TargetCommand[Outcome]):
         cases = suite.to_run(selection)
         config = evolve(suite.config, max_concurrency=self._concurrency or suite.config.max_concurrency)
         artifacts = None if self.option("no-artifacts") else Artifacts(self._artifact_folder(host))
+        stage = Stage(host, selection, config.judge, self.option("record"), self._log)
         results: list[CaseResult] = []
         show, started = self._progress(len(cases)), time.monotonic()
 
@@ -166,11 +168,11 @@ class RunEvals(TargetCommand[Outcome]):
             results.append(result)
             show(result)
             if artifacts:
-                artifacts.add(result, traces)
+                artifacts.add(result, {run: hidden_trace(each, stage.redactor.text) for run, each in traces.items()})
             await tell("on_eval_complete", result, [case])
 
         await tell("on_run_start", [case.info for case in cases], cases)
-        await run_cases(Stage(host, selection, config.judge, self.option("record"), self._log), config, cases, keep)
+        await run_cases(stage, config, cases, keep)
         report = Report.of(results, strict=selection.strict, duration_ms=round((time.monotonic() - started) * 1000))
         report = self._publish(evolve(report, artifacts=str(artifacts.folder) if artifacts else None))
         await tell("on_run_complete", report, cases)
