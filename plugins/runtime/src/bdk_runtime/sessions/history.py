@@ -43,6 +43,17 @@ class History:
         if isinstance(message, UserMessage):
             self.weight += sum(len(image.data) for image in message.images)
 
+    def drop_unanswered_images(self) -> None:
+        """An image that a model refuses would otherwise fail every later turn too."""
+        for at in reversed(range(len(self.messages))):
+            message = self.messages[at]
+            if isinstance(message, AssistantMessage):
+                return
+            if isinstance(message, UserMessage) and message.images:
+                self.messages[at] = UserMessage(
+                    f"{message.text}\n[Its images are left out: the request with them failed.]"
+                )
+
     def compact(self, dropped: int, summary: str) -> None:
         kept = self.messages[dropped:]
         self.messages, self.tokens, self.weight = [], 0, 0

@@ -124,6 +124,8 @@ class SessionState:
         self.unread = []
 
     def _end_turn(self, turn: TurnState, event: Event) -> None:
+        if event.data.get("status") == "error":
+            self.history.drop_unanswered_images()
         for nudge in turn.nudges:
             self._read(nudge)
         self._usage += turn.usage
