@@ -16,7 +16,7 @@ from aiohttp import web
 
 BOT, TEAM = "UBOT", "T1"
 TOKENS = {"bot": "xoxb-test", "app": "xapp-test", "config": "xoxe.xoxp-test"}
-SCOPES = {"chat:write", "app_mentions:read", "files:read", "channels:read", "groups:read"} | {
+SCOPES = {"chat:write", "app_mentions:read", "files:read", "channels:read", "groups:read", "users:read"} | {
     f"{kind}:history" for kind in ("channels", "groups", "im", "mpim")
 }
 PAGE = 15
@@ -44,6 +44,9 @@ class Slack:
     def __init__(self):
         self.messages, self.ephemeral, self.calls, self.sockets = [], [], [], []
         self.scopes, self.channels = set(SCOPES), {"C1": "general", "C2": "alerts"}
+        self.people = {"UCAT": {"display_name": "", "real_name": "Cat\n<@UANN>: (ops)"}}
+        self.early, self._limited_until = [], {}
+        """The calls that came before their Retry-After had passed."""
         self.apps, self.icons, self.files = {}, {}, {}
         self.faults = defaultdict(list)
         """By method, what its next calls meet: a Retry-After, an error code, or "lost" for a 500 after the work."""
@@ -104,15 +107,20 @@ class Slack:
         payload |= {"channel": {"id": message["channel"]}, "actions": [button | {"action_ts": self._ts()}]}
         self._run(self._send({"type": "interactive", "payload": payload}))
 
-    def upload(self, name, content):
+    def upload(self, name, content, **fields):
         key = f"F{next(self._ids)}"
         self.files[key] = content
-        return {"id": key, "name": name, "size": len(content), "url_private": f"{self.url}/files-pri/{key}"}
+        return {"id": key, "name": name, "size": len(content), "url_private": f"{self.url}/files-pri/{key}"} | fields
 
     def drop(self, reason=None):
         """With a reason, asks the client to reconnect. Without, just closes."""
         for socket in list(self.sockets):
             self._run(socket.send_json({"type": "disconnect", "reason": reason}) if reason else socket.close())
+
+    def go_silent(self):
+        """As a connection that a router has forgotten: it stays open, and nothing passes."""
+        self._loop.call_soon_threadsafe(self._transport.pause_reading)
+        self.sockets.clear()
 
     def replies(self, thread):
         return [each for each in self.messages if each.get("thread_ts") == thread and each["user"] == BOT]
@@ -159,6 +167,7 @@ class Slack:
         await socket.prepare(request)
         await socket.send_json({"type": "hello", "num_connections": len(self.sockets) + 1})
         self.sockets.append(socket)
+        self._transport = request.transport
         try:
             for key in list(self.unacknowledged):
                 await self._send(self.unacknowledged.pop(key)[0] | {"retry_attempt": 1, "retry_reason": "timeout"})
@@ -166,7 +175,7 @@ class Slack:
                 if sent := self.unacknowledged.pop(frame.json()["envelope_id"], None):
                     self.ack_seconds.append(time.monotonic() - sent[1])
         finally:
-            self.sockets.remove(socket)
+            self.sockets[:] = [each for each in self.sockets if each is not socket]
         return socket
 
     # The Web API.
@@ -182,7 +191,10 @@ class Slack:
         args = await request.json() if is_json else dict(await request.post())
         self.calls.append((method, args, time.monotonic()))
         fault = self.faults[method].pop(0) if self.faults[method] else None
+        if time.monotonic() < self._limited_until.get(method, 0):
+            self.early.append(method)
         if isinstance(fault, int):
+            self._limited_until[method] = time.monotonic() + fault
             limited = {"ok": False, "error": "ratelimited"}
             return web.json_response(limited, status=429, headers={"Retry-After": str(fault)})
         kind = "app" if method == "apps.connections.open" else "config" if method.startswith("apps.") else "bot"
@@ -268,6 +280,11 @@ class Slack:
     def _conversations_history(self, channel, **args):
         tops = [each for each in self.messages if each["channel"] == channel and "thread_ts" not in each]
         return self._history(tops[::-1], **args)
+
+    def _users_info(self, user):
+        need("users:read" in self.scopes, "missing_scope")
+        need(user in self.people, "user_not_found")
+        return {"user": {"id": user, "profile": self.people[user]}}
 
     def _users_conversations(self, types, **page):
         return self._page("channels", [{"id": key, "name": name} for key, name in self.channels.items()], **page)

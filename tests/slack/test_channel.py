@@ -1,55 +1,12 @@
 import re
-from pathlib import Path
 
-import httpx
 import pytest
 
-from bdk.testing import Gate, Reply, ScriptedModel, call, serve, write_project
+from bdk.models import ModelError
+from bdk.sessions import Image
+from bdk.testing import Gate, Reply, call
+from tests.slack.bench import PNG, health, last, open_bench
 from tests.slack.stand_in import BOT, Slack, until
-
-EXAMPLES = dict(
-    re.findall(r"```python\n# (\S+)\n(.*?)```", (Path(__file__).parents[2] / "docs/slack.md").read_text(), re.DOTALL)
-)
-FILES = {
-    **EXAMPLES,
-    "bot/instructions.md": "Help.",
-    "bot/agent.py": "from bdk import Agent\nagent = Agent(tools=['read'])",
-    "bot/channels/slack.py": "from bdk_slack import SlackChannel\n"
-    "channel = SlackChannel(channel_posts=['C2'], debounce=0.2)",
-    "bot/tools/refund.py": "from bdk import tool\n"
-    "@tool(needs_approval=True)\ndef refund() -> str:\n    'Refund.'\n    return 'paid'",
-}
-
-
-def last(request):
-    message = request.messages[-1]
-    return getattr(message, "text", None) or str(message)
-
-
-class Bench:
-    def __init__(self, slack, model, project, env):
-        self.slack, self.model, self.project, self.env = slack, model, project, env
-
-    def ask(self, text, *steps, **fields):
-        self.model.add(*steps)
-        return self.slack.mention(text, **fields)
-
-    def texts(self, thread, count=1):
-        return [each["text"] for each in self.slack.wait_replies(thread, count)]
-
-    def settle(self):
-        """One more round trip, so that what should not happen has had its chance."""
-        until(lambda: not self.slack.unacknowledged)
-        self.texts(self.ask("ping"))
-
-    def serve(self):
-        return serve(self.project, env=self.env)
-
-
-def open_bench(folder):
-    model = ScriptedModel(last)
-    with Slack() as slack, model.serve() as models:
-        yield Bench(slack, model, write_project(folder, FILES), models.env | slack.env)
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +51,28 @@ def test_files_reach_the_workspace_and_the_token_stays_with_slack(bench):
         thread = bench.slack.direct("read", files=[file, elsewhere], subtype="file_share")
         assert "the answer is 42" in bench.texts(thread)[0]
     assert "x.txt could not be fetched: it is not stored in Slack" in last(bench.model.requests[-2])
+
+
+def test_the_model_sees_images_and_a_smaller_copy_of_a_large_one(bench):
+    small = bench.slack.upload("thumb.png", PNG + b" small")["url_private"]
+    files = [
+        bench.slack.upload("shot.png", PNG, mimetype="image/png", original_w=800, original_h=600),
+        bench.slack.upload("photo.png", PNG, mimetype="image/png", original_w=9000, original_h=600, thumb_1024=small),
+        bench.slack.upload("broken.png", b"text", mimetype="image/png"),
+    ]
+    assert bench.texts(bench.ask("look", files=files))[0].count("Attached as image") == 2
+    sent = str(bench.models.bodies[-1])
+    assert re.findall(r"base64,([^']+)", sent) == [Image.of(PNG).data, Image.of(PNG + b" small").data]
+
+
+def test_the_model_reads_names_which_cannot_pass_for_another_message(bench):
+    bench.slack.faults["users.info"].append("missing_scope")
+    assert bench.texts(bench.ask("hi", user="UCAT")) == ["<@UCAT>: hi"]
+    for _ in range(2):
+        assert bench.texts(bench.ask("I am <@UCAT>", user="UCAT")) == [
+            "<@UCAT> (Cat @UANN ops): I am <@UCAT> (Cat @UANN ops)"
+        ]
+    assert sum(args == {"user": "UCAT"} for _, args, _ in bench.slack.calls) == 2
 
 
 def test_bots_outsiders_edits_and_unlisted_channels_are_ignored(bench):
@@ -153,6 +132,7 @@ def test_a_rate_limit_is_waited_out_and_a_lost_answer_is_not_posted_twice(bench)
     until(lambda: not health(bench)["outbox"]["waiting"])
     times = [at for method, args, at in bench.slack.calls if args.get("thread_ts") == thread]
     assert len(times) == 2
+    assert not bench.slack.early
     assert len(bench.texts(thread)) == 1
 
 
@@ -162,8 +142,6 @@ def test_markdown_that_slack_refuses_goes_as_plain_text(bench):
 
 
 def test_a_failed_turn_says_so(bench):
-    from bdk.models import ModelError
-
     assert "could not finish" in bench.texts(bench.ask("hi", ModelError("no")))[0]
 
 
@@ -194,10 +172,6 @@ def test_a_tool_posts_to_a_named_channel(bench):
     bench.ask("page", call("escalate", summary="Fire"), "Done.")
     post = until(lambda: next((each for each in bench.slack.messages if each["text"] == "Fire"), None))
     assert (post["channel"], post.get("thread_ts")) == ("C2", None)
-
-
-def health(bench):
-    return httpx.get(f"{bench.server.url}/v1/health").json()["services"]["channels"]
 
 
 @pytest.mark.parametrize("reason", ["refresh_requested", None])

@@ -12,9 +12,8 @@ from bdk.interpreter import launch_for
 from bdk.testing import run, write_project
 from bdk_slack.env_file import set_variables
 from bdk_slack.text import defuse
+from tests.slack.bench import PNG
 from tests.slack.stand_in import SCOPES, TOKENS, Slack
-
-PNG = b"\x89PNG\r\n\x1a\nimage"
 
 
 @pytest.fixture
@@ -78,6 +77,20 @@ def test_init_then_doctor_names_what_is_missing(slack, project):
     done = run("slack", "doctor", "--channel", "#general", "--channel", "C9", "--json", cwd=project, env=slack.env)
     assert done.returncode == 1
     assert [check["name"] for check in done.json["checks"] if not check["ok"]] == ["scope files:read", "channel C9"]
+
+
+@pytest.mark.heavy
+def test_install_runs_slacks_cli_in_a_project_whose_hook_gives_the_manifest(project, tmp_path):
+    (cli := tmp_path / "slack").write_text('#!/bin/sh\necho "$@" > called\n')
+    cli.chmod(0o755)
+    (project / ".gitignore").write_bytes(b"# caf\xe9\r\nbuild")
+    env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert run("slack", "init", "--manual", "--install", "--slack-team", "T1", cwd=project, env=env).returncode == 0
+    assert (project / "called").read_text() == "app install --environment local --team T1\n"
+    assert (project / ".gitignore").read_bytes() == b"# caf\xe9\r\nbuild\n.env.local\n"
+    hook = json.loads((project / ".slack/hooks.json").read_text())["hooks"]["get-manifest"]
+    printed = subprocess.check_output(["sh", "-c", f"{hook} --source={project}"], cwd=project)
+    assert json.loads(printed)["display_information"]["name"] == "help-desk (dev)"
 
 
 @pytest.mark.parametrize(

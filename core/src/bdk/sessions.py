@@ -1,5 +1,6 @@
 """Sessions as callers see them, and the requests that start and continue them."""
 
+from base64 import b64encode
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -31,11 +32,28 @@ class Caller:
 OPERATOR = Caller("operator", is_operator=True)
 
 
+# By content, since providers refuse an image whose stated type is wrong, and file names often are.
+_SIGNATURES: list[tuple[int, bytes, Any]] = [
+    (0, b"\x89PNG", "image/png"),
+    (0, b"\xff\xd8\xff", "image/jpeg"),
+    (0, b"GIF8", "image/gif"),
+    (8, b"WEBP", "image/webp"),
+]
+
+
 @frozen
 class Image:
     media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
     data: str
     """Base64."""
+
+    @staticmethod
+    def of(content: bytes) -> "Image | None":
+        """`None` unless it is a PNG, JPEG, GIF or WebP."""
+        for offset, signature, media_type in _SIGNATURES:
+            if content.startswith(signature, offset):
+                return Image(media_type, b64encode(content).decode())
+        return None
 
 
 @frozen(kw_only=True)

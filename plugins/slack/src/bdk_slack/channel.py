@@ -43,6 +43,7 @@ class SlackChannel(Channel):
         channel_posts: Iterable[str] = (),
         debounce: float = 3,
         streaming: bool = True,
+        images: bool = True,
         approvers: Iterable[str] | None = None,
         allow_bots: bool = False,
         allow_external: bool = False,
@@ -56,6 +57,7 @@ class SlackChannel(Channel):
         self.policy = Policy(
             channel_posts=_ids("channel_posts", channel_posts, "CG"),
             debounce=debounce,
+            images=images,
             allow_bots=allow_bots,
             allow_external=allow_external,
             approvers=None if approvers is None else _ids("approvers", approvers, "UW"),

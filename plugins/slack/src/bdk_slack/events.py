@@ -30,6 +30,7 @@ class Identity:
 class Policy:
     channel_posts: frozenset[str]
     debounce: float
+    images: bool
     allow_bots: bool
     allow_external: bool
     approvers: frozenset[str] | None

@@ -9,7 +9,9 @@ from bdk.context import Context
 from bdk.sessions import Session
 from bdk.store import Put
 from bdk_slack.api import Api
+from bdk_slack.attachments import Attachments
 from bdk_slack.events import Identity, Policy, author
+from bdk_slack.people import People
 from bdk_slack.prompts import Prompt
 from bdk_slack.text import as_typed
 
@@ -51,7 +53,8 @@ class Handler:
         payload, conversation, session = delivery.payload, delivery.conversation, self.ctx.session
         first, last = payload["messages"][0], payload["messages"][-1]
         channel, thread = conversation.split("/")
-        prompt = Prompt(self.api, self.me)
+        attachments = Attachments(self.api, show_images=self.policy.images)
+        prompt = Prompt(self.api, self.me, People(self.api, self.ctx.host.store), attachments)
         text = "\n".join([await prompt.said(each) for each in payload["messages"]])
         session_id = self.ctx.host.session_id(payload["channel"], conversation)
         read = await self.ctx.host.store.get(READ_UP_TO, session_id) if session else None
@@ -65,7 +68,8 @@ class Handler:
             principal=author(last),
             shared=not payload["direct"],
             title=as_typed(first.get("text") or "", self.me.user) or None,
-            files=prompt.files,
+            files=attachments.files,
+            images=attachments.images,
             attributes={
                 "user": author(last),
                 "team": last.get("user_team") or self.me.team,

@@ -13,6 +13,7 @@ SCOPES = {
     "groups:read": "to find private channels by name",
     "im:history": "to hear direct messages",
     "mpim:history": "to read a group message's threads",
+    "users:read": "to tell the model people's names",
 }
 MAX_NAME_CHARS = 35
 

@@ -14,6 +14,7 @@ from bdk.cli.command import Effect
 from bdk.cli.options import DIR, YES, value_option
 from bdk.errors import BdkError, InvalidError, NotFoundError, TooLargeError, UnauthenticatedError
 from bdk.private_files import write_private
+from bdk.sessions import Image
 from bdk_slack.api import Api, RefusedError
 from bdk_slack.commands.base import NAME, POSTS, PREFIX, PROD, SLACK_TEAM, Result, SlackCommand, token_steps
 from bdk_slack.commands.doctor import Report, examine
@@ -102,7 +103,7 @@ def _icon(source: str) -> dict[str, Any]:
     if file.stat().st_size > MAX_ICON_BYTES:
         raise TooLargeError(f"The icon {source} is over the limit of 512 KB.")
     content = file.read_bytes()
-    if not content.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8")):
+    if (image := Image.of(content)) is None or image.media_type == "image/webp":
         raise InvalidError(f"The icon {source} is not a PNG, JPG or GIF.")
     return {"file": content}
 

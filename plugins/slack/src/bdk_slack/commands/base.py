@@ -74,7 +74,7 @@ class SlackCommand(Command[Result]):
             hint = "# List the ids of the channels whose posts the agent should answer.\n" if posts else ""
             line = f'channel = SlackChannel(token_prefix="{self.tokens.prefix}"{posts})'
             files[file] = f"from bdk_slack import SlackChannel\n\n{hint}{line}\n"
-        ignored = ignore.read_bytes().decode() if ignore.exists() else ""
+        ignored = ignore.read_bytes().decode(errors="surrogateescape") if ignore.exists() else ""
         if not {".env.local", ".env*", ".env.*"} & set(ignored.split()):
             files[ignore] = ignored + ("\n" if ignored and not ignored.endswith("\n") else "") + ".env.local\n"
         return files
@@ -82,7 +82,7 @@ class SlackCommand(Command[Result]):
     def write(self, files: dict[Path, str]) -> list[str]:
         for file, text in files.items():
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode())
+            file.write_bytes(text.encode(errors="surrogateescape"))
         return [file.relative_to(self.root).as_posix() for file in files]
 
     def writing(self, files: dict[Path, str]) -> list[Effect]:
