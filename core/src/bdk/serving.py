@@ -1,11 +1,14 @@
 """What a server hands to the routers and services of packs."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Any, Protocol
 
 from attrs import Factory, frozen
 
 from bdk.host import Host
+from bdk.plugin import RouterSpec
+from bdk.registry import installed
 from bdk.sessions import Caller
 from bdk.target import LogPage
 
@@ -19,6 +22,16 @@ class ServerSettings:
     public_url: str | None = None
     options: Mapping[str, Any] = Factory(dict)
     """The values of `serve`'s options by long name, including those that packs added."""
+
+
+def has_playground(settings: ServerSettings) -> bool:
+    """Whether a pack serves a page at each agent's `/playground`."""
+    return not settings.options.get("no-playground") and _is_declared("playground")
+
+
+@cache
+def _is_declared(router: str) -> bool:
+    return router in installed().declared(RouterSpec)
 
 
 @frozen

@@ -14,7 +14,7 @@ from bdk.cli.command import Command
 from bdk.cli.inputs import absolute
 from bdk.cli.options import DIR, STATE_ROOT, flag_option, value_option
 from bdk.errors import BdkError, UsageError
-from bdk.serving import ListedAgent, ServerSettings
+from bdk.serving import ListedAgent, ServerSettings, has_playground
 from bdk.settings import Setting
 from bdk_runtime.loading.discovery import Location, choose_project, find_projects
 from bdk_runtime.loading.dotenv import load_env
@@ -186,6 +186,8 @@ class Serve(Command[None]):
             console.log("info", _BANNER.format(command=self.name, hint=hint))
         for agent in server.agents:
             console.note(f"{agent.name} ({agent.model}) at {server.url}{agent.prefix}")
+            if has_playground(server.settings):
+                console.note(f"  Playground: {server.url}{agent.prefix}/playground")
         self.emit(Listening(address, server.agents), f"Listening on {address}")
 
 

@@ -1,7 +1,6 @@
 """Start, follow, steer and remove sessions."""
 
 from datetime import datetime
-from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -10,9 +9,8 @@ from fastapi import Response
 
 from bdk.errors import InvalidError, NotFoundError
 from bdk.events import Event, encode_lines
-from bdk.plugin import RouterSpec
-from bdk.registry import installed
 from bdk.schema import Schema, wire_schema_of
+from bdk.serving import has_playground
 from bdk.sessions import Receipt, Send, Session, SessionPage
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
@@ -207,7 +205,7 @@ async def _send(call: Call, session_id: str | None) -> Response:
 
 def _playground(call: Call, session_id: str) -> str | None:
     server = call.mount.server
-    if not _has_playground() or server.settings.options.get("no-playground"):
+    if not has_playground(server.settings):
         return None
     if server.settings.public_url:
         base = server.settings.public_url.rstrip("/") + call.mount.prefix
@@ -217,8 +215,3 @@ def _playground(call: Call, session_id: str) -> str | None:
         origin = f"{scope['scheme']}://{host}" if host else server.url
         base = origin + quote(scope["path"].rpartition("/v1/session")[0])
     return f"{base}/playground?session={session_id}"
-
-
-@cache
-def _has_playground() -> bool:
-    return "playground" in installed().declared(RouterSpec)
