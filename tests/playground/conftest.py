@@ -13,5 +13,6 @@ def model():
 @pytest.fixture(scope="session")
 def server(model, tmp_path_factory):
     project = write_project(tmp_path_factory.mktemp("playground") / "support", FILES)
-    with serve(project, "--dev", "--mode", "multi", env=model.env | {"BDK_BEARER_TOKEN": TOKEN}) as served:
+    env = model.env | {"BDK_BEARER_TOKEN": TOKEN, "BDK_MODEL": "openai/gpt-5"}
+    with serve(project, "--dev", "--mode", "multi", env=env) as served:
         yield served

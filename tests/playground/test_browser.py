@@ -6,7 +6,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.playground.agent import GATES, TOKEN
+from bdk.testing import serve, write_project
+from tests.playground.agent import AUTH, FILES, GATES, TOKEN, printed_url
 
 pytestmark = pytest.mark.heavy
 PIXEL = base64.b64decode(
@@ -53,11 +54,12 @@ def sees(page, text):
 
 def audit(page, name):
     """Set BDK_TEST_SCREENSHOTS to a folder to keep a picture of each view."""
-    for scheme, size in (("dark", PHONE), ("light", WIDE)):
+    folder = os.environ.get("BDK_TEST_SCREENSHOTS")
+    for scheme, size in [("light", PHONE), ("dark", WIDE)] * bool(folder) + [("dark", PHONE), ("light", WIDE)]:
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(size)
-        if folder := os.environ.get("BDK_TEST_SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{name}-{scheme}.png")
+        if folder:
+            page.screenshot(path=f"{folder}/{name}-{scheme}-{size['width']}.png")
         found = Axe().run(page).response["violations"]
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         assert not [(each["id"], each["nodes"][0]["html"]) for each in serious]
@@ -86,7 +88,8 @@ def test_chat_then_trace_logs_and_cost(page):
     expect(page.locator(".entry").first).to_contain_text("ses_")
     audit(page, "logs")
     press(page, "Cost", "link")
-    expect(page.locator("tbody tr").first).to_be_visible()
+    expect(page.locator("tbody tr").first).to_contain_text("$0.0")
+    assert page.locator(".chart").first.locator("span").last.bounding_box()["height"] > 100
     audit(page, "cost")
 
 
@@ -134,6 +137,68 @@ def test_agent_calls_a_tool_and_fires_a_schedule(page):
     audit(page, "agent")
     press(page, "Fire digest")
     sees(page, "Echo:")
+
+
+def test_a_subagents_call_is_denied_and_its_trace_opens(page, model):
+    say(page, "delegate this")
+    sees(page, "for the subagent checker")
+    page.get_by_label("Reason").fill("Too late for that")
+    press(page, "Deny")
+    sees(page, "Settled.")
+    assert "Too late for that" in str(model.bodies[-2])
+    press(page, "Trace", "link")
+    page.locator("summary:has(.span.subagent)").click()
+    audit(page, "subagent")
+    press(page, "Open the session of checker", "link")
+    sees(page, "denied")
+    press(page, "Top session", "link")
+    sees(page, "delegate this")
+
+
+def test_a_channels_session_says_where_answers_go_and_takes_a_file_alone(page):
+    assert page.request.post("/support/v1/channels/desk", headers=AUTH).ok
+    page.locator(".list a", has_text="From the desk").click()
+    sees(page, "also posted to this conversation in desk")
+    page.set_input_files("[type=file]", {"name": "log.txt", "mimeType": "text/plain", "buffer": b"hi"})
+    press(page, "Send")
+    sees(page, "Echo: Attached to the workspace: log.txt")
+
+
+def test_a_reminder_is_fired_by_hand(page):
+    say(page, "remind me")
+    sees(page, "Settled.")
+    press(page, "Agent", "link")
+    page.locator(".card", has_text="Ask how it went.").get_by_role("button").click()
+    sees(page, "Echo: [Reminder")
+
+
+def test_the_proxy_needs_no_token_from_the_page(browser, server):
+    with (
+        printed_url("playground", "--url", f"{server.url}/support", "--bearer-token", TOKEN) as url,
+        browser.new_page() as page,
+    ):
+        page.goto(url)
+        say(page, "by proxy")
+        sees(page, "Echo: by proxy")
+
+
+def test_a_worker_has_a_playground_without_the_views_of_missing_packs(browser, model, tmp_path):
+    write_project(tmp_path / "agents/own", FILES | {".env": "OWN=1"})
+    write_project(tmp_path / "agents/other", {"bot/instructions.md": "Help."})
+    # An empty distribution hides the one of its name.
+    site = write_project(tmp_path / "site", {"bdk_evals-1.dist-info/METADATA": "Name: bdk-evals\nVersion: 1\n"})
+    with (
+        serve(tmp_path / "agents", "--dev", "--mode", "multi", env=model.env | {"PYTHONPATH": str(site)}) as served,
+        browser.new_page() as page,
+    ):
+        page.goto(served.url)
+        page.get_by_text("/own").click()
+        say(page, "from a worker")
+        sees(page, "Echo: from a worker")
+        expect(page.locator(".tabs a")).to_have_text(["Chat", "Trace", "Agent", "Logs", "Cost"])
+        expect(page.locator(".bar .row a")).to_have_text(["All agents", "Docs"])
+        press(page, "Logs", "link")
+        sees(page, "ses_")
 
 
 def test_evals_run_cancel_and_lead_to_a_trace(page):

@@ -1,33 +1,19 @@
 import re
-import subprocess
-import sys
 import zipfile
-from contextlib import contextmanager
 
 import httpx
 import pytest
 
 from bdk.testing import run, serve, write_project
-from bdk_playground.manual import pages
+from tests.manual import blocks
 from tests.packaging.workspace import ROOT, shell
-from tests.playground.agent import AUTH, TOKEN
+from tests.playground.agent import AUTH, TOKEN, printed_url
 
 
 @pytest.fixture(scope="module")
 def http(server):
     with httpx.Client(base_url=server.url, follow_redirects=True, timeout=60, trust_env=False) as client:
         yield client
-
-
-@contextmanager
-def printed_url(*args):
-    with subprocess.Popen(
-        [sys.executable, "-m", "bdk", *args, "--print"], stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 def converse(http, message):
@@ -105,6 +91,7 @@ def test_a_flag_removes_its_pages(tmp_path, model, http, flag, gone, kept):
     with serve(write_project(tmp_path / "bare", {"bot/instructions.md": "Help."}), flag, env=model.env) as served:
         assert http.get(served.url + gone).status_code == 404
         assert http.get(served.url + kept).status_code == 200
+        assert (f"Playground: {served.url}/playground" in served.stderr) == (flag == "--no-docs")
         done = run("playground", "--url", served.url, "--print")
         if flag == "--no-docs":
             assert done.stdout == f"{served.url}/playground\n"
@@ -114,7 +101,7 @@ def test_a_flag_removes_its_pages(tmp_path, model, http, flag, gone, kept):
 
 
 def test_the_docs_example_finds_a_section(capsys):
-    exec(re.search(r"```python\n(.*?)```", pages()["playground"].markdown, re.DOTALL)[1], {})
+    exec(blocks("playground.md", "python")[0], {})
     assert capsys.readouterr().out.strip()
 
 

@@ -47,9 +47,13 @@ class Log {
         }
         return;
       case "approval.requested":
-        return (call.status = "needs approval");
-      case "approval.resolved":
-        return Object.assign(call, { status: data.approved ? "running" : "denied", start: at });
+        if (!data.subagent) return (call.status = "needs approval");
+        // A subagent's call is in its own log, but is answered here.
+        return this.#calls.set(data.callId, push({ kind: "request", ...data, status: "needs approval" }));
+      case "approval.resolved": {
+        const approved = call.kind === "request" ? "approved" : "running";
+        return Object.assign(call, { status: data.approved ? approved : "denied", start: at });
+      }
       case "action.result": {
         const status = call.status === "denied" ? "denied" : data.isError ? "error" : data.stubbed ? "stubbed" : "done";
         return Object.assign(call, data, { status, end: at });

@@ -17,12 +17,12 @@ function Approval({ id, call }) {
     post(path`v1/session/${id}/approvals/${call.callId}`, { approved, reason: reason.current.value || null }),
   );
   return html`<section class="card approval stack" aria-label="Approval of ${call.toolName}">
-    <div><code>${call.toolName}</code> needs your approval</div>
+    <div><code>${call.toolName}</code> needs your approval${call.subagent && `, for the subagent ${call.subagent}`}</div>
     <${Value} value=${call.args} />
     <div class="row">
       <button class="primary" disabled=${answer.busy} onClick=${() => answer.run(true)}>Approve</button>
       <button disabled=${answer.busy} onClick=${() => answer.run(false)}>Deny</button>
-      <input class="grow" ref=${reason} aria-label="Reason" placeholder="Reason (optional)" />
+      <input class="grow" ref=${reason} aria-label="Reason" placeholder="Reason" />
     </div>
     <${Problem} error=${answer.error} />
   </section>`;
@@ -41,7 +41,7 @@ function Item({ id, item }) {
       ${item.message && html`<${Markdown} text=${item.message} />`}
       ${!item.end && !item.message && html`<p class="muted">Thinking…</p>`}`;
   }
-  if (item.status === "needs approval") return html`<${Approval} id=${id} call=${item} />`;
+  if (item.status === "needs approval" && id) return html`<${Approval} id=${id} call=${item} />`;
   const summary = html`<code>${item.toolName}</code>
     <span class="muted clip grow">${JSON.stringify(item.args).slice(0, 200)}</span>
     ${item.end && html`<span class="muted">${duration(item.durationMs)}</span>`}
@@ -58,6 +58,7 @@ export function Chat({ app, id, session, log }) {
   const scroller = useRef();
   const atEnd = useRef(true);
   const lastTop = useRef(0);
+  const answerIn = session?.subagent ? null : id; // A subagent's approvals are answered in its top session.
   // Only scrolling up lets go of the end: content can grow between a scroll and its event.
   const track = ({ target: { scrollHeight, scrollTop, clientHeight } }) => {
     atEnd.current = scrollHeight - scrollTop - clientHeight < 80 || (atEnd.current && scrollTop >= lastTop.current);
@@ -74,10 +75,10 @@ export function Chat({ app, id, session, log }) {
       <div class="thread">
         ${!id && html`<${Empty} title="Talk to ${app.name}">Its tool calls show here as they happen, and Trace has every step.<//>`}
         <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
-          show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
+          show=${(turn) => html`<${Turn} key=${turn.id} id=${answerIn} turn=${turn} />`} />
       </div>
     </div>
     ${session?.mode === "task" || session?.subagent
       ? html`<p class="composer muted">This session is a task, and takes no further messages.</p>`
-      : html`<${Composer} id=${id} busy=${log.busy} />`}`;
+      : html`<${Composer} id=${id} busy=${log.busy} postsTo=${session?.replies && session.channel} />`}`;
 }

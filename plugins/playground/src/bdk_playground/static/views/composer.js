@@ -25,7 +25,7 @@ function messageOf(text, files) {
   const texts = files.filter((file) => !file.image);
   const names = texts.map((file) => file.name).join(", ");
   return {
-    message: names ? `${text}\n\nAttached to the workspace: ${names}` : text,
+    message: names ? `${text}\n\nAttached to the workspace: ${names}`.trimStart() : text,
     images: files.flatMap((file) => file.image ?? []),
     workspaceFiles: Object.fromEntries(texts.map((file) => [file.name, file.text])),
   };
@@ -44,7 +44,7 @@ function useDraft(id) {
   return [draft, write];
 }
 
-export function Composer({ id, busy }) {
+export function Composer({ id, busy, postsTo }) {
   const [draft, write] = useDraft(id);
   const [files, setFiles] = useState([]);
   const box = useRef();
@@ -64,7 +64,7 @@ export function Composer({ id, busy }) {
     setFiles([]);
     if (!id) go({ session: sessionId });
   });
-  const ready = draft.text.trim() && !send.busy && !attach.busy;
+  const ready = (draft.text.trim() || files.length > 0) && !send.busy && !attach.busy;
   const submit = (event) => {
     event.preventDefault();
     if (ready) send.run();
@@ -72,6 +72,7 @@ export function Composer({ id, busy }) {
   const take = (event, source) => source.files.length && (event.preventDefault(), attach.run(source.files));
   return html`<form class="composer stack" onSubmit=${submit} onDrop=${(event) => take(event, event.dataTransfer)}>
     <${Problem} error=${send.error ?? attach.error ?? stop.error} />
+    ${postsTo && html`<p class="muted">The agent's answer is also posted to this conversation in ${postsTo}.</p>`}
     <textarea ref=${box} aria-label="Message" placeholder="Send a message. Shift+Enter starts a new line."
       value=${draft.text} readonly=${send.busy} onInput=${(event) => write(event.target.value)}
       onPaste=${(event) => take(event, event.clipboardData)}
