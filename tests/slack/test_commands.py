@@ -111,3 +111,9 @@ def test_other_lines_of_the_env_file_stay(tmp_path, before, after):
 def test_no_text_pings_a_group(pieces):
     text = defuse("".join(pieces) + " ")
     assert not any(ping in text for ping in ("<!channel", "<!here", "<!subteam", " @here ", " @channel "))
+
+
+def test_code_that_looks_like_a_ping_is_unchanged():
+    code = "@group.command()\n@channel.on_post('/')\nnpm i @here-maps/api"
+    assert defuse(code) == code
+    assert "@here" not in defuse("Hello, _@here_ and @here.")

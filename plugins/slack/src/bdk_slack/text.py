@@ -6,7 +6,8 @@ MAX_CHARS = 3800
 """Under the 4,000 that an edit takes, so that a part fits however it is sent."""
 
 _GROUP_TOKEN = re.compile(r"<(?=!(?:channel|here|everyone|group|subteam)|@S)", re.IGNORECASE)
-_GROUP_WORD = re.compile(r"(?<![A-Za-z0-9])@(?=(?:channel|here|everyone|group)(?![A-Za-z0-9]))", re.IGNORECASE)
+# `@group.command` is another name, and as code it must survive being copied.
+_GROUP_WORD = re.compile(r"(?<![A-Za-z0-9])@(?=(?:channel|here|everyone|group)(?![._-]?[A-Za-z0-9]))", re.IGNORECASE)
 
 
 def defuse(markdown: str) -> str:
