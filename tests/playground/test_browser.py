@@ -85,7 +85,7 @@ def test_chat_then_trace_logs_and_cost(page):
     page.get_by_text("Raw events").click()
     sees(page, "approval.resolved")
     press(page, "Logs", "link")
-    expect(page.locator(".entry").first).to_contain_text("ses_")
+    expect(page.locator(".entry a").first).to_contain_text("ses_")
     audit(page, "logs")
     press(page, "Cost", "link")
     expect(page.locator("tbody tr").first).to_contain_text("$0.0")
@@ -162,6 +162,14 @@ def test_a_channels_session_says_where_answers_go_and_takes_a_file_alone(page):
     page.set_input_files("[type=file]", {"name": "log.txt", "mimeType": "text/plain", "buffer": b"hi"})
     press(page, "Send")
     sees(page, "Echo: Attached to the workspace: log.txt")
+
+
+def test_long_and_deeply_nested_replies_are_shown(page):
+    say(page, "\n" + ">" * 20_000 + " deep")
+    expect(page.locator(".thread pre")).to_contain_text("> deep")
+    say(page, "[early][1]\n\n" + "Some **bold** words.\n\n" * 300 + "[1]: https://example.com/late")
+    expect(page.locator(".prose strong")).to_have_count(300)
+    expect(page.get_by_role("link", name="early", exact=True)).to_have_attribute("href", "https://example.com/late")
 
 
 def test_a_reminder_is_fired_by_hand(page):
