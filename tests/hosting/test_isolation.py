@@ -34,8 +34,10 @@ SCOUT = {
     "inner/backend.py": BACKEND,
     "bot/mcp-connections/docs.py": "from bdk_mcp import Connection\nconnection = Connection(account=True)\n",
     "bot/tools/look.py": '''
-import os, socket, httpx, inner, tiny
+import getpass, os, socket, httpx, inner, tiny
 from bdk import tool
+
+getpass.getuser(), socket.gethostbyname("localhost")  # As many libraries do.
 
 @tool
 def fetch(url: str) -> str:
@@ -108,9 +110,11 @@ def team(tmp_path_factory, git_server, gate, forge, docs):
     git_server.publish(project, "private/crew")
     with ScriptedModel(lambda _: Reply("Done.", gate=gate)).serve() as model, Loopback(Index) as index:
         env = git_server.env | model.env | {"UV_DEFAULT_INDEX": f"http://127.0.0.1:{index.server_port}/simple"}
+        # Through the proxy, as a provider is reached.
+        env["OPENAI_BASE_URL"] = env["OPENAI_BASE_URL"].replace("127.0.0.1", "model.localhost")
         env |= {"GITHUB_API_BASE_URL": forge.env["GITHUB_API_BASE_URL"]}
         shared = [f"--share-env={name}" for name in (*model.env, "GITHUB_API_BASE_URL")]
-        with control_plane(folder, *shared, env=env) as plane:
+        with control_plane(folder, "--host=127.0.0.2", *shared, env=env) as plane:
             user = plane.user("acme")
             refused = user.run("deploy", "--slug", "scout", "--json", cwd=project)
             assert "bdk account set-git" in refused.json["error"]

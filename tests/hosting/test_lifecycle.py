@@ -1,5 +1,6 @@
 """One deployment's whole life, through the command line and the alias."""
 
+import shlex
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytest
 
 from bdk.testing import ScriptedModel, run, write_project
 from tests.hosting.plane import control_plane, until
+from tests.manual import blocks
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(600)]
 
@@ -91,14 +93,22 @@ def live(plane, project, git_server, first_commit):
     def get(path, token):
         return httpx.get(alias + path, headers={"X-Agent-Alias-Token": token}, timeout=90)
 
-    key = plane.operate("keys", "create", "--team", "acme", "--json").json["apiKey"]
-    bdk("login", "--url", plane.url, input=key)
+    def manual(page, number):
+        """The commands of a page's example, for this control plane and project."""
+        text = blocks(page, "sh")[number].replace("https://agents.example.com", plane.url).replace(" | ", "\n")
+        text = text.replace("my-agent", "greeter").replace("/var/lib/bdk", str(plane.state))
+        return [shlex.split(line, comments=True)[1:] for line in text.splitlines()]
+
+    login, set_secret, deploy, ask, show_logs = manual("hosting.md", 0)
+    key = bdk(*manual("control-plane.md", 0)[1], "--json").json["apiKey"]
+    bdk(*login, input=key)
+    bdk(*set_secret, input="sk-the-teams-own")
     api = httpx.Client(base_url=f"{plane.url}/v1/deployments/", headers={"Authorization": f"Bearer {key}"})
 
-    first = bdk("deploy", "--json").json
+    first = bdk(*deploy, "--json").json
     alias, token = first["aliasUrl"], first["aliasToken"]
     assert (first["slug"], first["status"], first["source"]["commit"]) == ("greeter", "running", first_commit)
-    turn = bdk("run", "--prod", "--message", "Hi").json
+    turn = bdk(*ask).json
     assert turn["trajectory"]["finalText"] == "Hello there."
     kept = f"/v1/session/{turn['sessionId']}"
     assert httpx.get(alias + kept).status_code == 401
@@ -106,6 +116,8 @@ def live(plane, project, git_server, first_commit):
     assert [(each["id"], each["verdict"]) for each in batch["results"]] == [("time/tokyo", "passed")]
     assert batch["evalId"] in bdk("eval", "status", "--prod").stdout
     assert "already ended" in bdk("eval", "cancel", batch["evalId"], "--prod", status=1).stderr
+    ((_, header, url),) = manual("hosting.md", 2)
+    assert httpx.get(url, headers=[header.replace("$TOKEN", token).split(": ")]).json()["sessions"]
     assert get("/v1/info", token).json()["name"] == "greeter"
 
     # A redeploy and a change of secrets, under load.
@@ -121,7 +133,7 @@ def live(plane, project, git_server, first_commit):
     until(lambda: get("/v1/health", token).json()["leased"])
     assert peek("WEATHER_KEY") == "sunny-secret"
     assert peek("SHARED_TOKEN") == "the-operators"
-    logs = bdk("logs", "--prod", "--once").stdout
+    logs = bdk(*show_logs, "--once").stdout
     assert "the-operators" not in logs
     assert "Fetching main" in logs
     assert "it is [redacted]" in logs

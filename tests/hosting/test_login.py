@@ -60,6 +60,11 @@ def test_a_key_goes_only_to_its_own_backend(config, monkeypatch):
         credentials.find_account({})
 
 
+def test_what_is_not_a_key_is_named(plane, config):
+    done = run("login", "--url", plane.url, input='{\n  "apiKey": "bdk_key_secret"\n}\n')
+    assert (done.returncode, "is not a key" in done.stderr, "secret" in done.stderr) == (1, True, False)
+
+
 class MemoryKeyring(KeyringBackend):
     priority, kept = -1, {}
 

@@ -1,6 +1,7 @@
 """Calls to the control plane."""
 
 import asyncio
+import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bdk.accounts import Account, require_account
 from bdk.cli.options import value_option
-from bdk.errors import UnauthenticatedError
+from bdk.errors import InvalidError, UnauthenticatedError
 
 if TYPE_CHECKING:
     from bdk_client.client import Client
@@ -43,6 +44,8 @@ def explained(account: Account | None) -> Iterator[None]:
 
 @asynccontextmanager
 async def connect(url: str, account: Account | None = None) -> AsyncIterator["Client"]:
+    if account and not re.fullmatch(r"[!-~]+", account.api_key):
+        raise InvalidError(f"What came from {account.source} is not a key, which is one word such as bdk_key_...")
     skip_httpx_cli()
     from bdk_client.client import Client
 

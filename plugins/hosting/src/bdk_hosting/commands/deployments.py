@@ -73,7 +73,7 @@ class ShowDeployment(DeploymentCommand[DeploymentView]):
             (
                 each.version,
                 "current" if each.id == result.release_id else each.status,
-                (each.source.commit or "")[:12],
+                each.source.commit or "",
                 each.created_at,
                 each.id,
             )

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from attrs import frozen
@@ -62,12 +62,14 @@ class ServePlane(OperatorCommand[None]):
             self.database() as database,
             self._alone(),
             listen(host, port) as listener,
+            # Only this address is forwarded into a sandbox.
+            nullcontext() if "//127.0.0.1:" in local_url(listener) else listen("127.0.0.1", 0) as inner,
             socket_folder(self.state_root) as sockets,
         ):
             config = Config(
                 state_root=self.state_root,
                 url=public_url or local_url(listener),
-                local_url=local_url(listener),
+                local_url=local_url(inner or listener),
                 local_only=public_url is None,
                 sandbox=not self.option("no-sandbox"),
                 private_networks=self._networks(() if public_url else _LOOPBACK),
@@ -81,7 +83,7 @@ class ServePlane(OperatorCommand[None]):
             take_over_logging(LogStyle(self.console.jsonl, self.console.quiet, self.console.verbose))
             plane = Plane(config, database, sockets)
             # The deployments stop first, so that their last requests still have a way through.
-            async with HttpServer(App(plane), listener).running(), plane.fleet.running():
+            async with HttpServer(App(plane), listener, also=inner).running(), plane.fleet.running():
                 stop = asyncio.ensure_future(self.until_stopped())
                 await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.
                 self.emit(Listening(address_url(listener)), f"Listening on {address_url(listener)}")

@@ -74,4 +74,6 @@ def _admit(plane: Plane, scope: Scope, team: str, slug: str, path: str) -> tuple
         webhooks = current.needs.webhooks if current else plane.records.release(release_id).webhooks
         if path.split("/")[3] in webhooks:
             return supervisor, False
+    if path.startswith("/playground"):
+        raise UnauthenticatedError("A browser cannot send the token. Open this with: bdk playground --prod")
     raise UnauthenticatedError(f"Send the deployment's token in {ALIAS_TOKEN_HEADER}, or a key of its team.")

@@ -93,6 +93,8 @@ class Builder:
             if "could not read Username" in error.message or "Authentication failed" in error.message:
                 remedy = "Store a token that can read it with: bdk account set-git HOST"
                 raise BdkError(f"{release.repo} refused the fetch, or does not exist. {remedy}") from None
+            if "couldn't find remote ref" in error.message:
+                raise BdkError(f"{release.repo} has no {release.ref}. Push it, or give a commit's full id.") from None
             raise
 
     async def _install(self, job: sandbox.Job, release: Release, folders: Folders, journal: Journal) -> None:

@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from attrs import Factory, frozen
 
@@ -33,6 +34,10 @@ def _family(project: Project) -> Iterator[Project]:
         yield from _family(child)
 
 
+def _listed(channels: Mapping[str, Mapping[str, Any]], key: str) -> list[str]:
+    return [entry for details in channels.values() for entry in details.get(key, ())]
+
+
 def inspect(folder: Path) -> Needs:
     from bdk_runtime.loading.discovery import choose_project
     from bdk_runtime.loading.dotenv import load_env
@@ -54,9 +59,9 @@ def inspect(folder: Path) -> Needs:
     hosting = project.info().hosting
     return Needs(
         model=model,
-        endpoints=[*urls, *(host for details in channels.values() for host in details.get("egressDomains", ()))],
+        endpoints=[*urls, *_listed(channels, "egressDomains")],
         egress_domains=list(hosting.egress_domains),
-        secret_names=list(hosting.secret_names),
+        secret_names=sorted({*hosting.secret_names, *_listed(channels, "secretNames")}),
         webhooks=[name for name, details in channels.items() if details.get("webhook")],
         account_connections=[part.name for part in parts if part.details.get("transport") == "account"],
         state_format=len(MIGRATIONS),

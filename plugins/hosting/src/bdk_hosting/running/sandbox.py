@@ -29,6 +29,7 @@ SITES = [Path(each) for each in sys.path if each in {*site.getsitepackages(), si
 """The control plane's libraries, which releases borrow."""
 
 _ENTER = Path(__file__).resolve().with_name("enter.py")
+_HOSTS = Path("/etc/hosts")  # Without it, localhost has no address.
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _MAX_LINE_BYTES = 2**17
 _TAIL_LINES = 30
@@ -123,7 +124,7 @@ async def start(job: Job, config: Config) -> Process:
     ports = " ".join(map(str, job.policy.loopback)) if config.sandbox else ""
     command = list(map(str, (PYTHON, "-I", "-S", _ENTER, theirs.fileno(), ports, *job.command)))
     certificates = {name: Path(os.environ[name]).resolve() for name in _CERTIFICATES if os.environ.get(name)}
-    basics = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1"}
+    basics = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1", "USER": "agent"}
     env = {**basics, **{name: str(path) for name, path in certificates.items()}, **job.env}
     with theirs:
         if config.sandbox:
@@ -167,7 +168,7 @@ async def require_sandbox(config: Config) -> None:
 
 def _confinement(job: Job, config: Config, certificates: list[Path]) -> Confinement:
     python = [PYTHON, *(Path(sys.base_prefix).resolve() / name for name in ("lib", "lib64", "include"))]
-    shown = [*python, _ENTER, *SITES, *certificates, *job.read_only]
+    shown = [*python, _ENTER, _HOSTS, *SITES, *certificates, *job.read_only]
     return Confinement(
         cwd=job.cwd,
         writable={path: path for path in job.writable},
