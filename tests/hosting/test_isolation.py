@@ -205,6 +205,11 @@ def test_a_rotated_token_ends_its_open_streams(team):
             next(line for line in lines if "turn.failed" in line)
 
 
+def test_another_project_of_the_same_name_replaces_nothing(team, git_server, tmp_path):
+    done = team.run("deploy", "--repo", f"https://{git_server.host}/scout.git", cwd=tmp_path)
+    assert (done.returncode, "pass --slug scout" in done.stderr) == (1, True)
+
+
 def test_a_shared_control_plane_fetches_from_no_private_address(tmp_path, git_server):
     with control_plane(tmp_path, "--public-url", "https://agents.example", env=git_server.env) as plane:
         done = plane.user("acme").run("deploy", "--repo", f"https://{git_server.host}/any.git", cwd=tmp_path)

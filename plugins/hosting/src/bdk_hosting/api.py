@@ -13,7 +13,7 @@ from bdk.errors import InvalidError, UnauthenticatedError
 
 if TYPE_CHECKING:
     from bdk_client.client import Client
-    from bdk_hosting.shapes import Accepted
+    from bdk_hosting.shapes import Accepted, DeploymentView
 
 POLL_SECONDS = 0.1
 
@@ -59,6 +59,13 @@ async def signed_in(values: Mapping[str, Any]) -> AsyncIterator["Client"]:
     account = require_account(values)
     async with connect(account.url, account) as client:
         yield client
+
+
+async def list_deployments(plane: "Client") -> list["DeploymentView"]:
+    from bdk.wire import from_json
+    from bdk_hosting.shapes import DeploymentView
+
+    return from_json((await plane.request("GET", "/v1/deployments"))["deployments"], list[DeploymentView])
 
 
 async def follow(

@@ -10,6 +10,7 @@ from bdk.target import LogPage
 from bdk.wire import from_json
 from bdk_client.client import Client
 from bdk_hosting import rules
+from bdk_hosting.api import list_deployments
 from bdk_hosting.shapes import DeploymentView
 
 
@@ -38,7 +39,7 @@ async def find_deployment(plane: Client, values: Mapping[str, Any]) -> Deploymen
     """The slug is a deployment's or an application's, whose first component is the default."""
     slug = values.get("slug")
     slug = rules.slug_from(Path(values.get("dir") or ".").expanduser().resolve().name) if slug is None else slug
-    found = from_json((await plane.request("GET", "/v1/deployments"))["deployments"], list[DeploymentView])
+    found = await list_deployments(plane)
     named = [each for each in found if each.slug == slug] or [each for each in found if each.application == slug]
     if not named:
         known = f"Choose one with --slug: {', '.join(each.slug for each in found)}." if found else "Run bdk deploy."

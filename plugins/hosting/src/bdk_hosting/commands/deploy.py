@@ -6,9 +6,10 @@ from attrs import asdict, evolve, frozen
 
 from bdk.cli.command import Effect
 from bdk.cli.options import DIR, flag_option, value_option
-from bdk.errors import NotFoundError, UsageError
+from bdk.errors import ConflictError, NotFoundError, UsageError
 from bdk.wire import from_json, to_json
 from bdk_hosting import rules
+from bdk_hosting.api import list_deployments
 from bdk_hosting.checkout import Checkout, find_checkout, same_repo, split_login
 from bdk_hosting.commands.base import NO_WAIT, PlaneCommand
 from bdk_hosting.shapes import ALIAS_TOKEN_HEADER, Accepted, DeploymentView, DeployRequest
@@ -43,6 +44,8 @@ class Deploy(PlaneCommand[Deployed | list[Deployed]]):
     async def perform(self) -> Deployed | list[Deployed]:
         requests, accepted = self._requests(), {}
         async with self.connected():
+            if self.option("slug") is None:
+                await self._refuse_namesakes(requests)
             try:
                 for slug, request in requests.items():
                     answer = await self.api.request("POST", f"/v1/deployments/{slug}/releases", json=to_json(request))
@@ -71,6 +74,17 @@ class Deploy(PlaneCommand[Deployed | list[Deployed]]):
 
     def exit_code(self, result: Deployed | list[Deployed]) -> int:
         return 0 if all(each.ok for each in (result if isinstance(result, list) else [result])) else 1
+
+    async def _refuse_namesakes(self, requests: dict[str, DeployRequest]) -> None:
+        """Another project whose folder has the same name would lose its alias, secrets and sessions to this one."""
+        for each in await list_deployments(self.api):
+            request, old = requests.get(each.slug), each.source
+            if request and old and not (same_repo(old.repo, request.repo) and old.path == request.path):
+                raise ConflictError(
+                    f"The deployment {each.slug} runs {old.path} of {old.repo}. To replace that, pass "
+                    f"--slug {each.slug}. To keep both, give this project another slug or folder name.",
+                    code="slug_taken",
+                )
 
     async def _outcome(self, slug: str, accepted: Accepted) -> Deployed:
         if error := None if self.option("no-wait") else await self.follow(slug, accepted):

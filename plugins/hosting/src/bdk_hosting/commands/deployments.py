@@ -11,7 +11,7 @@ from bdk.errors import BdkError, NotFoundError
 from bdk.text import table
 from bdk.wire import from_json
 from bdk_hosting import rules
-from bdk_hosting.api import POLL_SECONDS
+from bdk_hosting.api import POLL_SECONDS, list_deployments
 from bdk_hosting.commands.base import NO_WAIT, DeploymentCommand, PlaneCommand
 from bdk_hosting.shapes import Accepted, DeploymentView
 
@@ -36,8 +36,7 @@ class ListDeployments(PlaneCommand[Listing]):
 
     async def perform(self) -> Listing:
         async with self.connected():
-            answer = await self.api.request("GET", "/v1/deployments")
-        found = self.listed(from_json(answer["deployments"], list[DeploymentView]))
+            found = self.listed(await list_deployments(self.api))
         applications: dict[str, dict[str, str]] = {}
         for each in found:
             applications.setdefault(each.application, {})[each.component] = each.slug
