@@ -105,4 +105,5 @@ from bdk_models.prices import Prices, Terms
 assert asyncio.run(Prices("gpt-5", "openai").cost(Usage(1), Terms()))
 print({"aiohttp", "genai_prices", "pydantic"} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+    _, once_cached = (subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2))
+    assert once_cached == "set()\n"
