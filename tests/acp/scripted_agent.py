@@ -50,17 +50,30 @@ def prompt(session, text):  # noqa: C901
     def say(words, kind="agent_message_chunk"):
         update(kind, content={"type": "text", "text": words})
 
-    order = text.split("\n\n")[-1]
-    if "same call again" in text or order == "edit":
-        update("tool_call", toolCallId="e", title="Edit a.txt", kind="edit", rawInput={"path": "a.txt"})
-        asked = {"sessionId": session, "toolCall": {"toolCallId": "e"}, "options": OPTIONS}
+    def ask(call_id, **fields):
+        asked = {"sessionId": session, "toolCall": {"toolCallId": call_id, **fields}, "options": OPTIONS}
         send(id="p", method="session/request_permission", params=asked)
         while "result" not in (answer := receive()):
             pass
-        if answer["result"]["outcome"]["outcome"] == "cancelled":
+        return answer["result"]["outcome"].get("optionId")
+
+    order = text.split("\n\n")[-1]
+    if "twice" in text:
+        update("tool_call", toolCallId="t", title="Copy", kind="execute", rawInput={"command": "cp a /b"})
+        if not (ask("t", rawInput={"folder": "/"}) and ask("t", title="cp")):
             return "cancelled"
-        is_allowed = answer["result"]["outcome"]["optionId"] == "id-allow_once"
-        if is_allowed:
+        update("tool_call_update", toolCallId="t", status="completed", rawOutput="copied")
+        say("copied")
+    elif order == "nested":
+        ask("n", title="MCP: tool", kind="other")
+        result = call_mcp("weather", {"city": "Oslo"})
+        update("tool_call_update", toolCallId="n", status="completed", rawOutput=result)
+        say(result)
+    elif "same call again" in text or order == "edit":
+        update("tool_call", toolCallId="e", title="Edit a.txt", kind="edit", rawInput={"path": "a.txt"})
+        if not (chosen := ask("e", rawInput={})):  # OpenCode blanks the input when it asks about a read.
+            return "cancelled"
+        if is_allowed := chosen == "id-allow_once":
             note(edited=True)
         update("tool_call_update", toolCallId="e", status="completed" if is_allowed else "failed", rawOutput="saved")
         say("edited" if is_allowed else "left alone")

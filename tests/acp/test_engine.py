@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import re
@@ -86,6 +87,23 @@ async def test_an_approval_outlasts_a_restart(tmp_path):
         events = await answer(host.target(), receipt, True)
     assert of(events, "turn.completed", "text") == ["edited"]
     assert journal(tmp_path, "edited") == [True]
+
+
+async def test_an_action_that_asks_twice_gets_through_restarts(tmp_path):
+    async with open_agent(project(tmp_path)) as host:
+        receipt, _ = await say(host.target(), "twice")
+    for _ in range(2):
+        async with open_agent(tmp_path) as host:
+            events = await answer(host.target(), receipt, True)
+    assert of(events, "turn.completed", "text") == ["copied"]
+
+
+async def test_an_approved_action_may_call_the_agents_tools(tmp_path):
+    async with open_agent(project(tmp_path, tools=True)) as host, asyncio.timeout(60):
+        receipt, _ = await say(host.target(), "nested")
+        events = await answer(host.target(), receipt, True)
+    assert of(events, "action.result", "toolName") == ["acp_request_other", "weather", "acp_other"]
+    assert of(events, "turn.completed", "text") == ["Cold in Oslo"]
 
 
 async def test_a_long_wait_for_an_approval_holds_no_process(tmp_path, monkeypatch):

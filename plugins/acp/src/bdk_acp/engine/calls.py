@@ -1,6 +1,5 @@
 """The coding agent's own tool calls, put together from its updates."""
 
-import asyncio
 import json
 import re
 from collections.abc import Collection
@@ -16,17 +15,22 @@ _OUR_TOOL = re.compile(rf"(?:Tool: )?(?:mcp(?:__|\.))?{SERVER_NAME}(?:__|[_./-]|
 class OwnCall:
     def __init__(self, first: dict[str, Any], our_tools: Collection[str]) -> None:
         self.fields: dict[str, Any] = {}
-        self.finished = asyncio.Event()
-        self.is_logged = False
+        self.is_finished = False
+        self.logged_as: str | None = None
+        """The id of the runtime's call that will carry its outcome."""
         self.update(first)
         named = _OUR_TOOL.fullmatch(str(first.get("name") or first.get("title")))
         self.is_ours = bool(named and named[1] in our_tools and self.kind == "other")
         """Whether it calls one of the agent's tools, which the runtime logs and approves when the call arrives."""
 
     def update(self, changes: dict[str, Any]) -> None:
-        self.fields |= {name: value for name, value in changes.items() if value is not None}
+        """A request for permission may blank the input or give a part, and whoever approves must see all of it."""
+        known, added = self.fields.get("rawInput"), changes.get("rawInput")
+        self.fields |= {name: value for name, value in changes.items() if value}
+        if isinstance(known, dict) and isinstance(added, dict):
+            self.fields["rawInput"] = known | added
         if self.fields.get("status") in ("completed", "failed"):
-            self.finished.set()
+            self.is_finished = True
 
     @property
     def kind(self) -> str:
@@ -34,7 +38,9 @@ class OwnCall:
 
     @property
     def args(self) -> dict[str, Any]:
-        return {"title": self.fields.get("title", ""), "input": self.fields.get("rawInput", {})}
+        # ACP makes the input optional. Without one, these say what the call is about.
+        about = {name: self.fields[name] for name in ("locations", "content") if name in self.fields}
+        return {"title": self.fields.get("title", ""), "input": self.fields.get("rawInput", about)}
 
     @property
     def has_failed(self) -> bool:
@@ -44,7 +50,7 @@ class OwnCall:
     def output(self) -> str:
         if parts := [text for part in self.fields.get("content", ()) if (text := _describe(part))]:
             return "\n".join(parts)
-        raw = self.fields.get("rawOutput", "" if self.finished.is_set() else "The coding agent reported no outcome.")
+        raw = self.fields.get("rawOutput", "" if self.is_finished else "The coding agent reported no outcome.")
         return raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)
 
 

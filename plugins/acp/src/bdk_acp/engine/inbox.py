@@ -11,6 +11,8 @@ from bdk.clock import new_id
 from bdk.models import ToolCall, ToolResult
 from bdk_acp.engine.calls import OwnCall, choose, text_of
 
+REQUEST = "acp_request_"
+
 
 @frozen
 class Chunk:
@@ -29,6 +31,7 @@ class Inbox:
         self._own: dict[str, OwnCall] = {}
         self._results: dict[str, asyncio.Future[ToolResult]] = {}
         self._permissions: dict[str, asyncio.Future[bool | None]] = {}
+        self._changed = asyncio.Event()
 
     async def handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if method == "session/request_permission":
@@ -46,6 +49,7 @@ class Inbox:
             return _interrupted(call.call_id)
         result = self._results[call.call_id] = asyncio.Future[ToolResult]()
         self.items.put_nowait(call)
+        self._changed.set()
         return await asyncio.shield(result)
 
     def deliver(self, result: ToolResult) -> bool:
@@ -57,10 +61,18 @@ class Inbox:
             waiting.set_result(result)
         return waiting is not None
 
-    def allow(self, call_id: str) -> OwnCall | None:
+    async def allow(self, call_id: str) -> OwnCall | None:
+        """Returns when the call has finished, or when the coding agent, which may need that first, waits for us."""
         if permission := self._permissions.pop(call_id, None):
             permission.set_result(True)
-        return self._own.get(call_id)
+        own = self._own.get(call_id)
+        while own and not own.is_finished:
+            if self._permissions or self._results:
+                own.logged_as = None if own.logged_as == call_id else own.logged_as
+                break
+            self._changed.clear()
+            await self._changed.wait()
+        return own
 
     def end_prompt(self, prompt: asyncio.Task[Any]) -> None:
         for own in self._by_their_id.values():
@@ -77,15 +89,17 @@ class Inbox:
             permission.set_result(None)
             del self._own[call_id]
         for own in self._by_their_id.values():
-            own.finished.set()
+            own.is_finished = True
+        self._changed.set()
         self._results, self._permissions, self._by_their_id = {}, {}, {}
 
     def _update(self, update: dict[str, Any]) -> None:
         kind = update.get("sessionUpdate")
         if kind in ("agent_message_chunk", "agent_thought_chunk"):
             self.items.put_nowait(Chunk(text_of(update["content"]), kind == "agent_thought_chunk"))
-        elif kind in ("tool_call", "tool_call_update") and (own := self._track(update)).finished.is_set():
+        elif kind in ("tool_call", "tool_call_update") and (own := self._track(update)).is_finished:
             self._log(own)
+            self._changed.set()
 
     def _track(self, update: dict[str, Any]) -> OwnCall:
         own = self._by_their_id.get(update["toolCallId"])
@@ -95,13 +109,14 @@ class Inbox:
         return own
 
     def _log(self, own: OwnCall) -> None:
-        if not (own.is_logged or own.is_ours):
+        if not (own.logged_as or own.is_ours):
             self._queue(own, f"acp_{own.kind}")
 
     def _queue(self, own: OwnCall, name: str) -> str:
         call = ToolCall(new_id("call"), name, own.args)
-        self._own[call.call_id], own.is_logged = own, True
+        self._own[call.call_id], own.logged_as = own, call.call_id
         self.items.put_nowait(call)
+        self._changed.set()
         return call.call_id
 
     async def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -111,12 +126,8 @@ class Inbox:
         if (grant := (own.kind, own.args)) in self._grants:
             self._grants.remove(grant)
         elif not (own.kind in self._allowed or (own.is_ours and own.kind == "other")):
-            # It may ask twice about one call, and then the first answer must not wait for the call to finish.
-            if own.is_logged:
-                own.update({"status": "completed", "content": [], "rawOutput": "Allowed. It asks for more."})
-                own = self._by_their_id[request["toolCall"]["toolCallId"]] = OwnCall(request["toolCall"], ())
             verdict: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
-            self._permissions[self._queue(own, f"acp_request_{own.kind}")] = verdict
+            self._permissions[self._queue(own, REQUEST + own.kind)] = verdict
             allowed = await asyncio.shield(verdict)
             return choose([] if allowed is None else request["options"], allowed=bool(allowed))
         return choose(request["options"], allowed=True)

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from bdk.errors import ToolError
 from bdk.models import AssistantMessage, Deltas, ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
 from bdk.tools import Tool
 from bdk.usage import Usage
-from bdk_acp.engine.inbox import Chunk, Inbox
+from bdk_acp.engine.inbox import REQUEST, Chunk, Inbox
 from bdk_acp.engine.launch import KINDS, read_launch
 from bdk_acp.engine.peer import Peer, start_peer
 from bdk_acp.engine.prompts import build_prompt, last_mark
@@ -39,11 +40,10 @@ class CodingTurn:
         self._awaited: str | None = None
         """The call that ended the last step."""
         self._instructions_id = ""
-        self._grants: list[tuple[str, Any]] = []
         own = partial(Tool, description="The coding agent's own action.", parameters={}, timeout=None, source=SOURCE)
         self.tools = [
-            *(own(name=f"acp_{kind}", run=partial(self._outcome, kind), effect="read") for kind in KINDS),
-            *(own(name=f"acp_request_{kind}", run=partial(self._outcome, kind), needs_approval=True) for kind in KINDS),
+            *(own(name=f"acp_{kind}", run=self._outcome, effect="read") for kind in KINDS),
+            *(own(name=f"{REQUEST}{kind}", run=self._outcome, needs_approval=True) for kind in KINDS),
         ]
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
@@ -103,7 +103,7 @@ class CodingTurn:
             raise ModelError(f"The cwd of {self._model}, {cwd}, is not a folder.")
         ours = [tool for tool in request.tools if tool.source != SOURCE]
         is_dry = context.session is not None and context.session.dry_run
-        inbox = Inbox({tool.name for tool in ours}, () if is_dry else launch.allow, self._grants)
+        inbox = Inbox({tool.name for tool in ours}, () if is_dry else launch.allow, _unused_approvals(request))
         peer = await self._stack.enter_async_context(start_peer(launch, cwd, inbox.handle))
         self._running, servers = (peer, inbox), []
         if ours:
@@ -113,16 +113,27 @@ class CodingTurn:
         await peer.begin(cwd.absolute(), servers, earlier)
         return peer, inbox
 
-    async def _outcome(self, kind: str, arguments: dict[str, Any], context: Context) -> str:
+    async def _outcome(self, _: dict[str, Any], context: Context) -> str:
         """Let the coding agent's call go ahead, if it is waiting, and report how it went."""
-        own = self._running[1].allow(context.call_id or "") if self._running else None
+        own = await self._running[1].allow(context.call_id or "") if self._running else None
         if own is None:
-            self._grants.append((kind, arguments))
             return REPEAT_IT
-        await own.finished.wait()
+        if not own.is_finished:
+            return "Allowed. It is still running."
         if own.has_failed:
             raise ToolError(own.output)
         return own.output
+
+
+def _unused_approvals(request: ModelRequest) -> list[tuple[str, Any]]:
+    """Those that came too late for the process that asked. One action can need several, over several processes."""
+    late: list[tuple[str, Any]] = []
+    for result, step in islice(pairwise(reversed(request.messages)), None, None, 2):
+        is_late = isinstance(result, ToolResult) and result.text == REPEAT_IT and not result.is_error
+        if not (is_late and isinstance(step, AssistantMessage) and step.calls[0].tool_name.startswith(REQUEST)):
+            break
+        late.append((step.calls[0].tool_name.removeprefix(REQUEST), step.calls[0].args))
+    return late
 
 
 def _read_ending(ending: dict[str, Any]) -> Usage | None:
