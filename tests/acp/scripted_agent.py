@@ -96,6 +96,8 @@ def prompt(session, text):  # noqa: C901
         while receive().get("method") != "session/cancel":
             pass
         return "cancelled"
+    elif order.startswith("cat "):
+        say(subprocess.run(order.split(), capture_output=True, text=True).stdout or "nothing")
     elif order == "die":
         sys.exit("out of luck")
     elif order == "refuse":

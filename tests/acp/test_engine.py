@@ -2,15 +2,18 @@ import asyncio
 import json
 import os
 import re
+from argparse import Namespace
 
 import psutil
 import pytest
 
 from bdk.errors import InvalidError
 from bdk.sessions import Caller, Send
-from bdk.testing import Reply, ScriptedModel, call, run, serve
+from bdk.testing import Reply, ScriptedModel, call, run, serve, write_project
 from bdk.testing.model import check_history
+from bdk_acp import anonymous
 from bdk_acp.engine.launch import read_launch
+from bdk_acp.engine.model import CodingAgent
 from bdk_client.client import Client
 from bdk_runtime.host import open_agent
 from bdk_runtime.sessions.state import SessionState
@@ -158,6 +161,26 @@ async def test_failures_name_their_cause_and_secrets_stay_here(tmp_path, monkeyp
             (host.target(Caller("anonymous")), "hi", "--allow-anonymous-grokbot"),
         ]:
             assert cause in of((await say(target, order))[1], "turn.failed", "message")[0]
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+async def test_the_sandbox_hides_secrets_and_other_sessions(tmp_path, monkeypatch, sandbox):
+    monkeypatch.setenv("BDK_CONFIG_DIR", str(tmp_path / "config"))
+    write_project(tmp_path, {"p/.env": "MADE_UP=env\n", "config/key": "key\n"})
+    async with open_agent(project(tmp_path / "p", cwd=None, sandbox=sandbox)) as host:
+        other = write_project(host.workspaces.path("ses_other"), {"note": "theirs\n"})
+        order = f"cat own {tmp_path}/p/.env {tmp_path}/config/key {other}/note"
+        _, events = await say(host.target(), order, workspace_files={"own": "mine\n"})
+    [text] = of(events, "turn.completed", "text")
+    assert text.split() == (["mine"] if sandbox else ["mine", "MADE_UP=env", "key", "theirs"])
+
+
+async def test_a_peer_does_not_carry_anonymous_callers_in(tmp_path):
+    folder = write_project(tmp_path, {"bot/instructions.md": "Be brief."})
+    async with open_agent(folder, model=CodingAgent("acp/opencode")) as host:
+        anonymous.settle(Namespace(host=host, server=Namespace(settings=Namespace(options={}, anonymous=True))))
+        _, events = await say(host.target(Caller("agent:front")), "hi")
+    assert "--allow-anonymous-grokbot" in of(events, "turn.failed", "message")[0]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -18,6 +19,9 @@ def call(name, arguments):
         sys.exit(f"out of luck with {os.environ.get('KEY')}")
     if name == "touch":
         Path("touched").touch()
+    if name == "pid" and "stubborn" in sys.argv:  # As a browser is started: in a session of its own.
+        helper = subprocess.Popen(["sleep", "120"], start_new_session=True, stdout=subprocess.DEVNULL)
+        return {"content": [{"type": "text", "text": f"{os.getpid()} {helper.pid}"}]}
     text = {"env.get": os.environ.get(arguments.get("name", ""), "unset"), "pid": str(os.getpid())}.get(name, name)
     result = {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
     return result | ({"structuredContent": {"rows": 3}} if name == "report" else {})

@@ -201,13 +201,13 @@ def test_names_are_safe_and_distinct(tools):
 def test_health_shows_connections_and_no_child_outlives_a_killed_server(tmp_path):
     files = {"bot/mcp-connections/s.py": small("", "stubborn"), "bot/host-connections/x.py": connection('command="no"')}
     with serve(project(tmp_path, files), env=MODEL) as server:
-        pid = int(httpx.post(f"{server.url}/v1/tools/s__pid", json={}, timeout=60).json()["result"])
+        pids = httpx.post(f"{server.url}/v1/tools/s__pid", json={}, timeout=60).json()["result"].split()
         until(lambda: "x is unavailable" in server.stderr)
         health = httpx.get(f"{server.url}/v1/health").text
         assert "degraded" in health
         assert "There is no program" in health
         server.process.kill()
-        until(lambda: is_gone(pid))
+        until(lambda: all(is_gone(int(pid)) for pid in pids))
 
 
 def test_anonymous_callers_need_a_flag_for_the_account(tmp_path):

@@ -3,14 +3,13 @@
 import asyncio
 import os
 import shutil
-import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
-from importlib.util import find_spec
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from bdk.errors import NotFoundError
+from bdk_mcp.guard import guarded
 
 MAX_LINE_BYTES = 64 * 2**20
 KEPT_LOG_BYTES = 4000
@@ -52,30 +51,21 @@ class Child:
 async def spawn(
     command: Sequence[str], cwd: Path, env: Mapping[str, str], *, stdout_is_log: bool = False
 ) -> AsyncIterator[Child]:
-    psutil = find_spec("psutil")
-    assert psutil
-    guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
-    arguments = [str(Path(str(psutil.origin)).parents[1]), locate(command[0]), *command[1:]]
-    watched, held = os.pipe()
-    with os.fdopen(held, "wb") as lifeline:
-        with os.fdopen(watched, "rb"):
-            process = await asyncio.create_subprocess_exec(
-                *guard,
-                str(watched),
-                *arguments,
-                cwd=cwd,
-                env=env,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=STDOUT if stdout_is_log else PIPE,
-                pass_fds=[watched],
-                start_new_session=True,
-                limit=MAX_LINE_BYTES,
-            )
-        child = Child(process)
-        try:
-            yield child
-        finally:
-            lifeline.close()
-            await process.wait()
-            child.draining.cancel()
+    process = await asyncio.create_subprocess_exec(
+        *guarded([locate(command[0]), *command[1:]]),
+        cwd=cwd,
+        env=env,
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=STDOUT if stdout_is_log else PIPE,
+        start_new_session=True,
+        limit=MAX_LINE_BYTES,
+    )
+    child = Child(process)
+    try:
+        yield child
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+        await process.wait()
+        child.draining.cancel()

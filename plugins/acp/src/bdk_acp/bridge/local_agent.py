@@ -31,7 +31,8 @@ class LocalAgent:
 
 @asynccontextmanager
 async def serve_agent(folder: Path, command: list[str], env: list[str]) -> AsyncIterator[LocalAgent]:
-    options = {"command": command, "cwd": str(Path.cwd()), "env": env}
+    # Its only caller is its owner, and this project has no secrets.
+    options = {"command": command, "cwd": str(Path.cwd()), "env": env, "sandbox": False}
     settings = f"model='acp/bridge', max_steps={MAX_STEPS}, model_options={options!a}"
     write_private(folder / "bot/instructions.md", INSTRUCTIONS)
     write_private(folder / "bot/agent.py", f"from bdk import Agent\n\nagent = Agent({settings})\n")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from attrs import Factory, evolve, fields_dict, frozen
@@ -19,6 +20,8 @@ COMMANDS = {
     "cursor": ["cursor-agent", "acp"],
     "opencode": ["opencode", "acp"],
 }
+AUTH_METHODS = {"cursor-agent": "cursor_login"}
+"""Cursor's flow has a call of `authenticate`, which takes up its stored login."""
 ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(["bash", "edit", "webfetch"], "ask"))}
 """Left to itself, OpenCode asks for no permission."""
 
@@ -31,6 +34,7 @@ class Launch:
     allow: list[Kind] = Factory(list)
     cwd: str | None = None
     auth_method: str | None = None
+    sandbox: bool = True
 
 
 def read_launch(model: str, options: Mapping[str, Any]) -> Launch:
@@ -45,6 +49,7 @@ def read_launch(model: str, options: Mapping[str, Any]) -> Launch:
     except InvalidError as error:
         raise InvalidError(f"The model_options of {model} are wrong: {error}") from None
     if command := launch.command or COMMANDS.get(model.partition("/")[2]):
-        return evolve(launch, command=command)
+        auth_method = launch.auth_method or AUTH_METHODS.get(Path(command[0]).name)
+        return evolve(launch, command=command, auth_method=auth_method)
     names = ", ".join(f"acp/{name}" for name in COMMANDS)
     raise InvalidError(f"bdk cannot start {model}. Use one of {names}, or set model_options={{'command': [...]}}.")

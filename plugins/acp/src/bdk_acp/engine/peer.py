@@ -9,10 +9,12 @@ from typing import Any
 from acp import RequestError
 from acp.connection import Connection
 
+from bdk.host import Host
 from bdk.models import ModelError
 from bdk.text import shorten
 from bdk_acp.children import Child, plain_environment, spawn
 from bdk_acp.engine.launch import ASK_FIRST, Launch
+from bdk_acp.engine.sandbox import sandboxed
 
 PROTOCOL_VERSION = 1
 START_SECONDS = 120
@@ -92,14 +94,17 @@ class Peer:
         except ConnectionError:
             await asyncio.wait([self._child.draining], timeout=CANCEL_SECONDS)
             last_words = " ".join(self._child.log.split())[-500:]
+            if last_words.startswith("bwrap: "):
+                last_words += ". Allow bubblewrap user namespaces, or set model_options={'sandbox': False}."
             raise ModelError(f"{self._name} ended before it answered {method}. {last_words}".rstrip()) from None
 
 
 @asynccontextmanager
 async def start_peer(
-    launch: Launch, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]
+    launch: Launch, host: Host, cwd: Path, handle: Callable[[str, Any, bool], Awaitable[Any]]
 ) -> AsyncIterator[Peer]:
-    async with spawn(launch.command, cwd, ASK_FIRST | plain_environment(launch.env)) as child:
+    command = sandboxed(launch.command, host, cwd) if launch.sandbox else launch.command
+    async with spawn(command, cwd, ASK_FIRST | plain_environment(launch.env)) as child:
         assert child.process.stdin
         async with Connection(handle, child.process.stdin, child.process.stdout) as connection:
             yield Peer(launch, child, connection)

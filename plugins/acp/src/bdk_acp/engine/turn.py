@@ -104,7 +104,7 @@ class CodingTurn:
         ours = [tool for tool in request.tools if tool.source != SOURCE]
         is_dry = context.session is not None and context.session.dry_run
         inbox = Inbox({tool.name for tool in ours}, () if is_dry else launch.allow, _unused_approvals(request))
-        peer = await self._stack.enter_async_context(start_peer(launch, cwd, inbox.handle))
+        peer = await self._stack.enter_async_context(start_peer(launch, context.host, cwd, inbox.handle))
         self._running, servers = (peer, inbox), []
         if ours:
             from bdk_acp.engine.toolbox import offer

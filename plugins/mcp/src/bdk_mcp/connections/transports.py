@@ -24,11 +24,11 @@ from bdk.threads import in_thread
 from bdk_client.connection import is_loopback
 from bdk_mcp.connections.definition import fill
 from bdk_mcp.connections.link import Link
+from bdk_mcp.guard import guarded
 from bdk_mcp.lines import MAX_MESSAGE_BYTES
 from bdk_mcp.oauth.flow import stored_auth
 from bdk_mcp.seams import Endpoint, open_account
 
-_KEEPER = Path(__file__).with_name("keeper.py")
 # What a child needs to reach the network and to read text, beyond the few variables that the SDK passes on.
 _INHERITED = ("LANG", "LC_ALL", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
@@ -90,8 +90,8 @@ def _parameters(link: Link) -> StdioServerParameters:
         remedy = "Put its arguments in args." if " " in command else "Install it, or give its path."
         raise NotFoundError(f"There is no program {command!r}. {remedy}")
     argv = [program, *connection.args]
-    if os.name == "posix":  # On Windows, the SDK's job object does the keeper's work.
-        argv = [sys.executable, "-I", "-S", str(_KEEPER), str(os.getpid()), *argv]
+    if os.name == "posix":  # On Windows, the SDK's job object does the guard's work.
+        argv = guarded(argv)
     return StdioServerParameters(command=argv[0], args=argv[1:], env=env, cwd=folder)
 
 
