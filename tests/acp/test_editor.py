@@ -49,9 +49,16 @@ async def test_an_editor_prompts_approves_and_cancels(tmp_path):
             assert await held == "cancelled"
             with pytest.raises(RequestError, match="no credit"):
                 await prompt("Fail")
+        later = Editor()
+        async with spawn_agent_process(later, *launch.argv, env=launch.env | server.env) as (agent, _):
+            await agent.initialize(protocol_version=1)
+            await agent.load_session(cwd=str(tmp_path), session_id=session, mcp_servers=[])
             assert await prompt("Again") == "end_turn"
+    said = [each.content.text for each in later.updates if each.session_update.endswith("message_chunk")]
+    assert said[:4] == ["Book both", "One is booked.", "Wait", "Fail"]
+    assert "".join(said[4:]) == "Back again."
     text = "".join(each.content.text for each in editor.updates if each.session_update == "agent_message_chunk")
-    assert text.split() == ["One", "is", "booked.", "Back", "again."]
+    assert text.split() == ["One", "is", "booked."]
     statuses = [each.status for each in editor.updates if each.session_update == "tool_call_update"]
     assert statuses == ["in_progress", "completed", "failed"]
     assert model.requests[-1].messages[0].text == "Book both"

@@ -2,25 +2,28 @@
 
 import asyncio
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Any, cast
 
 from acp import RequestError, schema
 from acp.connection import Connection
 from attrs import Factory, define
 
-from bdk.clock import new_id
+from bdk.clock import derived_id, new_id
 from bdk.errors import BdkError, ConflictError, NotFoundError
 from bdk.events import TURN_ENDS, Event
-from bdk.sessions import Approval, Image, Receipt, Send
+from bdk.private_files import write_private
+from bdk.sessions import Approval, Image, Receipt, Send, Session
+from bdk.settings import config_dir
 from bdk.target import Target
 from bdk.text import shorten
 from bdk.wire import from_json
-from bdk_acp.editor_stream import Stdio, updates_for
+from bdk_acp.editor_stream import Stdio, replay_of, updates_for
 from bdk_acp.engine.calls import text_of
 
 _HELLO = {
     "protocolVersion": 1,
-    "agentCapabilities": {"promptCapabilities": {"image": True, "embeddedContext": True}},
+    "agentCapabilities": {"loadSession": True, "promptCapabilities": {"image": True, "embeddedContext": True}},
     "authMethods": [],
 }
 _CHOICES = [
@@ -33,9 +36,17 @@ _CHOICES = [
 class _Thread:
     """An editor names a session before its first message, which is when bdk starts one."""
 
-    receipt: Receipt | None = None
+    file: Path
+    """Holds the session's id, once there is one."""
     cancelled: asyncio.Event = Factory(asyncio.Event)
     is_busy: bool = False
+
+    @classmethod
+    def named(cls, name: str) -> "_Thread":
+        return cls(config_dir() / "acp-threads" / derived_id("thread", name))
+
+    def session_id(self) -> str | None:
+        return self.file.read_text() if self.file.exists() else None
 
 
 class EditorAgent:
@@ -48,10 +59,14 @@ class EditorAgent:
         if method == "initialize":
             return _HELLO
         if method == "session/new":
-            if schema.NewSessionRequest.model_validate(params).mcp_servers:
-                self._stdio.console.warn("The editor's MCP servers are not used. Add them to bot/mcp-connections/.")
-            self._threads[name := new_id("thread")] = _Thread()
+            self._check_servers(schema.NewSessionRequest.model_validate(params).mcp_servers)
+            name = new_id("thread")
+            self._threads[name] = _Thread.named(name)
             return {"sessionId": name}
+        if method == "session/load":
+            self._check_servers(schema.LoadSessionRequest.model_validate(params).mcp_servers)
+            await self._load(params["sessionId"])
+            return {}
         if method == "session/prompt":
             schema.PromptRequest.model_validate(params)
             return {"stopReason": await self._prompt(params["sessionId"], params["prompt"])}
@@ -61,6 +76,24 @@ class EditorAgent:
             thread.cancelled.set()
         return None
 
+    def _check_servers(self, servers: object) -> None:
+        if servers:
+            self._stdio.console.warn("The editor's MCP servers are not used. Add them to bot/mcp-connections/.")
+
+    async def _load(self, name: str) -> None:
+        thread = self._threads.get(name) or _Thread.named(name)
+        try:
+            events = await self._target.events(session_id) if (session_id := thread.session_id()) else []
+        except BdkError as error:
+            raise RequestError(-32603, error.message) from None
+        for event in events:
+            await self._tell(name, replay_of(event))
+        self._threads[name] = thread
+
+    async def _tell(self, name: str, updates: list[dict[str, Any]]) -> None:
+        for update in updates:
+            await self.connection.send_notification("session/update", {"sessionId": name, "update": update})
+
     async def _prompt(self, name: str, blocks: list[dict[str, Any]]) -> str:
         thread = self._threads.get(name)
         if thread is None or thread.is_busy:
@@ -68,7 +101,10 @@ class EditorAgent:
         thread.cancelled.clear()
         thread.is_busy = True
         try:
-            receipt = thread.receipt = await self._target.send(_message(blocks, thread.receipt))
+            session = await self._target.session(session_id) if (session_id := thread.session_id()) else None
+            receipt = await self._target.send(_message(blocks, session))
+            if session is None:
+                write_private(thread.file, receipt.session_id)
             stopping = asyncio.create_task(self._stop_when_cancelled(thread, receipt))
             try:
                 ending = await self._follow(name, thread, receipt)
@@ -93,8 +129,7 @@ class EditorAgent:
         try:
             async with aclosing(self._target.stream(receipt.session_id, receipt.index)) as events:
                 async for event in events:
-                    for update in updates_for(event):
-                        await self.connection.send_notification("session/update", {"sessionId": name, "update": update})
+                    await self._tell(name, updates_for(event))
                     if event.type in TURN_ENDS and receipt.turn_id in (None, event.turn_id):
                         return event
                     if event.type == "approval.requested":
@@ -121,7 +156,7 @@ class EditorAgent:
         thread.cancelled.set()
 
 
-def _message(blocks: list[dict[str, Any]], last: Receipt | None) -> Send:
+def _message(blocks: list[dict[str, Any]], last: Session | None) -> Send:
     pictures = [block for block in blocks if block["type"] == "image"]
     return Send(
         message="\n\n".join(text for block in blocks if block["type"] != "image" and (text := text_of(block))),

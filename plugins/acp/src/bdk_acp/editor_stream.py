@@ -10,6 +10,11 @@ from bdk.events import Event
 from bdk_mcp.lines import read_lines
 
 _CHUNKS = {"message.appended": "agent_message_chunk", "reasoning.appended": "agent_thought_chunk"}
+_WHOLE = {
+    "message.received": "user_message_chunk",
+    "message.completed": "agent_message_chunk",
+    "reasoning.completed": "agent_thought_chunk",
+}
 
 
 class Stdio:
@@ -35,6 +40,13 @@ class Stdio:
 
     async def close(self) -> None:
         """The streams are the process's."""
+
+
+def replay_of(event: Event) -> list[dict[str, Any]]:
+    """For a thread that is loaded: whole messages in place of their pieces."""
+    if kind := _WHOLE.get(event.type):
+        return [{"sessionUpdate": kind, "content": _text(event.data["text"])}]
+    return updates_for(event) if event.type in ("actions.requested", "action.result") else []
 
 
 def updates_for(event: Event) -> list[dict[str, Any]]:
