@@ -119,7 +119,12 @@ while True:
         if method == "session/load":
             replayed = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "REPLAYED"}}
             send(method="session/update", params={"sessionId": params["sessionId"], "update": replayed})
-        send(id=request["id"], result={"sessionId": uuid.uuid4().hex} if method == "session/new" else {})
+        modes = {"currentModeId": "auto", "availableModes": [{"id": m, "name": m} for m in ("auto", "default")]}
+        named = {"sessionId": uuid.uuid4().hex} if method == "session/new" else {}
+        send(id=request["id"], result={"modes": modes, **named})
+    elif method == "session/set_mode":
+        note(mode=params["modeId"])
+        send(id=request["id"], result={})
     elif method == "session/prompt":
         words = "".join(block.get("text", "") for block in params["prompt"])
         send(id=request["id"], result={"stopReason": prompt(params["sessionId"], words)})

@@ -53,8 +53,9 @@ def are_gone(pids):
 
 
 async def test_updates_become_events(tmp_path):
-    async with open_agent(project(tmp_path)) as host:
+    async with open_agent(project(tmp_path, mode="auto")) as host:
         _, events = await say(host.target(), "look")
+    assert journal(tmp_path, "mode") == ["auto"]
     assert of(events, "reasoning.completed", "text") == ["hm"]
     assert of(events, "message.completed", "text") == ["Looking.", "It says hello."]
     assert of(events, "action.result", "toolName") == ["acp_read"]
@@ -137,6 +138,7 @@ async def test_a_follow_up_has_its_context(tmp_path, loads):
     first, second = of(events, "turn.completed", "text")
     assert "Be brief." in first
     assert second == "heard: two" if loads else "User: one" in second
+    assert journal(tmp_path, "mode") == ["default"] * 2
 
 
 async def test_stop_cancels_and_ends_every_process(tmp_path):

@@ -22,6 +22,8 @@ COMMANDS = {
 }
 AUTH_METHODS = {"cursor-agent": "cursor_login"}
 """Cursor's flow has a call of `authenticate`, which takes up its stored login."""
+ASKING_MODES = ("default", "read-only")
+"""Claude's and Codex's modes in which we decide. Each starts in one where a model grants the permissions."""
 ASK_FIRST = {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(["bash", "edit", "webfetch"], "ask"))}
 """Left to itself, OpenCode asks for no permission."""
 
@@ -34,6 +36,7 @@ class Launch:
     allow: list[Kind] = Factory(list)
     cwd: str | None = None
     auth_method: str | None = None
+    mode: str | None = None
     sandbox: bool = True
 
 

@@ -13,7 +13,7 @@ from bdk.host import Host
 from bdk.models import ModelError
 from bdk.text import shorten
 from bdk_acp.children import Child, plain_environment, spawn
-from bdk_acp.engine.launch import ASK_FIRST, Launch
+from bdk_acp.engine.launch import ASK_FIRST, ASKING_MODES, Launch
 from bdk_acp.engine.sandbox import sandboxed
 
 PROTOCOL_VERSION = 1
@@ -41,12 +41,14 @@ class Peer:
                 await self._initialize()
                 place = {"cwd": str(cwd), "mcpServers": list(servers)}
                 try:
-                    self.session_id = await self._open_session(place, earlier)
+                    opened = await self._open_session(place, earlier)
                 except SignInError:
                     if not self._launch.auth_method:
                         raise
                     await self._request("authenticate", {"methodId": self._launch.auth_method})
-                    self.session_id = await self._open_session(place, earlier)
+                    opened = await self._open_session(place, earlier)
+                self.session_id = str(opened["sessionId"])
+                await self._set_mode(opened.get("modes") or {})
         except TimeoutError:
             raise ModelError(f"{self._name} did not start an ACP session within {START_SECONDS} s.") from None
 
@@ -76,13 +78,18 @@ class Peer:
             raise ModelError(f"{self._name} speaks version {version} of ACP, and bdk speaks {PROTOCOL_VERSION}.")
         self.capabilities = hello.get("agentCapabilities") or {}
 
-    async def _open_session(self, place: dict[str, Any], earlier: str | None) -> str:
+    async def _open_session(self, place: dict[str, Any], earlier: str | None) -> dict[str, Any]:
         resumes = (self.capabilities.get("sessionCapabilities") or {}).get("resume") is not None
         if earlier and (resumes or self.capabilities.get("loadSession")):
             with suppress(ModelError):  # It may have forgotten the session, which our log has not.
-                await self._request("session/resume" if resumes else "session/load", {"sessionId": earlier, **place})
-                return earlier
-        return str((await self._request("session/new", place))["sessionId"])
+                method = "session/resume" if resumes else "session/load"
+                return {**await self._request(method, {"sessionId": earlier, **place}), "sessionId": earlier}
+        return dict(await self._request("session/new", place))
+
+    async def _set_mode(self, modes: dict[str, Any]) -> None:
+        offered = [mode["id"] for mode in modes.get("availableModes", ())]
+        if wanted := self._launch.mode or next((mode for mode in ASKING_MODES if mode in offered), None):
+            await self._request("session/set_mode", {"sessionId": self.session_id, "modeId": wanted})
 
     async def _request(self, method: str, params: dict[str, Any]) -> Any:
         try:
