@@ -6,7 +6,7 @@ import pytest
 from bdk.testing import run, write_project
 
 
-@pytest.mark.parametrize("page", ["workspace", "context"])
+@pytest.mark.parametrize("page", [pytest.param("workspace", marks=pytest.mark.heavy), "context"])
 def test_the_examples_run_as_shown(page, tmp_path, request):
     manual = (request.config.rootpath / f"docs/{page}.md").read_text()
     files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", manual, re.DOTALL))

@@ -13,6 +13,8 @@ from bdk_runtime.workspace.checks import exposed_hosts
 from bdk_runtime.workspace.sandbox import Confinement, confine, seatbelt_options
 from tests.workspace.bench import AGENT
 
+pytestmark = pytest.mark.heavy  # They need bubblewrap, and are never skipped.
+
 
 def sandbox(arguments):
     return {"bot/sandbox/sandbox.py": f"from bdk_runtime.workspace import Sandbox\nsandbox = Sandbox({arguments})\n"}
@@ -127,7 +129,6 @@ async def test_after_a_reload_only_a_shell_with_the_network_is_refused(bench, re
     assert ("--bearer-token" in (await bench.call("shell", command=":")).result) is refused
 
 
-@pytest.mark.heavy
 def test_a_shell_with_the_network_needs_a_server_with_a_token(tmp_path):
     project = write_project(tmp_path, AGENT | sandbox("network=True"))
     env = {"BDK_MODEL": "openai/unused", "OPENAI_API_KEY": "unused"}
