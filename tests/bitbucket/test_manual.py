@@ -1,9 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from bdk.testing import ScriptedModel, run, serve, write_project
+from tests import manual
 from tests.bitbucket.datacenter import DataCenterStandIn
 from tests.gitlab.standin import GitLabStandIn
 from tests.scm.standin import until
@@ -13,8 +11,7 @@ from tests.scm.suite import texts
 @pytest.mark.heavy
 @pytest.mark.parametrize(("kind", "stand_in"), [("bitbucket", DataCenterStandIn), ("gitlab", GitLabStandIn)])
 def test_the_docs_agent_reviews_a_replayed_pull_request(kind, stand_in, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / f"{kind}.md").read_text()
-    files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL))
+    files = manual.files(f"{kind}.md")
     with stand_in(tmp_path) as forge, ScriptedModel(["Fine."]).serve() as provider:
         files |= {"bot/instructions.md": "Review.", ".env": "\n".join(map("=".join, forge.env.items()))}
         project, pull = write_project(tmp_path / "reviewer", files), forge.open()

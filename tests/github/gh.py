@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, Request, build_opener
 
 state, args = Path(os.environ["GH_STATE"]), sys.argv[1:]
 extension = state / "extension"
@@ -30,8 +29,8 @@ match args:
         if not (state / "dropped").exists():
             (state / "dropped").touch()
             sys.exit("Error: unable to connect to webhooks server, forwarding stopped")
-        url = next(flag.removeprefix("--url=") for flag in flags if flag.startswith("--url="))
-        headers = {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": "d-1", "Content-Type": "application/json"}
-        build_opener(ProxyHandler({})).open(Request(url, b'{"number": 1}', headers)).close()
-        (state / "answered").touch()
+        print("notice: no `--url` specified; printing webhook payloads to stdout", file=sys.stderr)
+        for event, body in [("star", "{}"), ("pull_request", json.dumps({"body": "x" * 1_000_000}))]:
+            print(f'[LOG] received event "{event}"', file=sys.stderr, flush=True)
+            print(body, flush=True)
         signal.pause()

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -10,11 +9,11 @@ import psutil
 import pytest
 
 from bdk.testing import ScriptedModel, call, run, serve, write_project
+from tests import manual
 from tests.github.standin import GitHubStandIn, signed
 from tests.scm.standin import StandIn, until
 from tests.scm.suite import texts
 
-DOCS = Path(__file__).parents[2] / "docs"
 CHANNEL = "from bdk_github import GitHubChannel\nchannel = GitHubChannel()\nchannel.on_{}(lambda event: None)\n"
 
 
@@ -42,8 +41,7 @@ def gh(tmp_path):
 
 @pytest.fixture
 def project(tmp_path):
-    blocks = re.findall(r"```python\n# (\S+)\n(.*?)```", (DOCS / "pull-requests.md").read_text(), re.DOTALL)
-    return write_project(tmp_path / "reviewer", {"bot/instructions.md": "Review.", **dict(blocks)})
+    return write_project(tmp_path / "reviewer", {"bot/instructions.md": "Review.", **manual.files("pull-requests.md")})
 
 
 def test_the_docs_eval_needs_no_forge_and_no_key(project):
@@ -111,22 +109,28 @@ def test_forward_restarts_gh_signs_for_each_agent_and_fans_out(agents, gh, tmp_p
         env = os.environ | gh | {"GITHUB_TOKEN": "token"}
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as forward:
             try:
-                until((state / "answered").exists)
+                unhandled, printed = (json.loads(forward.stdout.readline()) for _ in range(2))
             finally:
                 forward.send_signal(signal.SIGINT)
-            printed = json.loads(forward.stdout.read())
 
-    assert (forward.returncode, printed["delivery"], len(printed["posts"])) == (0, "d-1", 2)
+    assert (forward.returncode, unhandled["posts"], printed["event"], len(printed["posts"])) == (
+        0,
+        [],
+        "pull_request",
+        2,
+    )
+    body = json.dumps({"body": "x" * 1_000_000}).encode()
     assert {call.path: call.headers["x-hub-signature-256"] for call in server.calls} == {
-        f"/{slug}/v1/channels/hub": signed("", b'{"number": 1}', f"secret-{slug}").headers["X-Hub-Signature-256"]
+        f"/{slug}/v1/channels/hub": signed("", body, f"secret-{slug}").headers["X-Hub-Signature-256"]
         for slug in ("one", "two")
     }
     last = json.loads((state / "calls").read_text().splitlines()[-1])
-    assert last["args"][2:4] == [
+    assert last["args"][2:] == [
         "--repo=acme/shop",
         "--events=issue_comment,pull_request,pull_request_review_comment,push",
+        "--github-host=github.com",
     ]
-    assert (len(last["args"]), last["variables"], psutil.pid_exists(last["pid"])) == (5, [], False)
+    assert (last["variables"], psutil.pid_exists(last["pid"])) == ([], False)
 
 
 def test_forward_stops_when_someone_else_is_forwarding(agents, gh):

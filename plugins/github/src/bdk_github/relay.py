@@ -1,54 +1,64 @@
-"""A loopback listener for `gh webhook forward`, which can post to just one URL."""
+"""Takes deliveries from the output of `gh webhook forward`.
+
+With `--url`, gh would need a listener that signs whatever reaches it, at an address that any process list shows.
+"""
 
 import asyncio
-import secrets
-import threading
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, NamedTuple
+import os
+import re
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from bdk.channels.auth import same
 from bdk.channels.web import MAX_BODY_BYTES
+from bdk.errors import TooLargeError
+from bdk_github import gh
+
+_ANNOUNCEMENT = re.compile(r'\[LOG] received event "(.*)"\s*')
 
 
-class Received(NamedTuple):
-    event: str
-    delivery: str
-    content_type: str
-    body: bytes
+async def relay(command: list[str], take: Callable[[str, bytes], Awaitable[None]], show: Callable[[str], None]) -> str:
+    """Run gh until it ends, and give `take` each event's name and body. Returns the end of what else it said.
+
+    For each delivery, gh names the event on stderr, and prints the body as one line on stdout.
+    """
+    pipe, null = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    # gh runs the extension as a child, so the whole group has to be ended.
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        env=gh.environment(),
+        stdin=null,
+        stdout=pipe,
+        stderr=pipe,
+        limit=MAX_BODY_BYTES,
+        start_new_session=True,
+    )
+    assert process.stdout and process.stderr
+    said = ""
+    try:
+        async for raw in process.stderr:
+            line = raw.decode(errors="replace")
+            if not (announced := _ANNOUNCEMENT.fullmatch(line)):
+                show(line)
+                said = (said + line)[-4096:]
+            elif body := await _next_body(process.stdout):
+                await take(announced[1], body)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.communicate(), 5)
+        await gh.end(process)
+    return said
 
 
-@contextmanager
-def listening(take: Callable[[Received], Coroutine[Any, Any, bool]]) -> Iterator[str]:
-    """Yields the URL. What arrives there gets signed, so its path cannot be guessed."""
-    loop, path = asyncio.get_running_loop(), f"/{secrets.token_urlsafe(24)}"
-
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 30
-
-        def do_POST(self) -> None:
-            self.send_response(self._status())
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def _status(self) -> int:
-            length = self.headers.get("Content-Length", "")
-            if not same(self.path, path):
-                return 404
-            if not length.isdecimal() or int(length) > MAX_BODY_BYTES:
-                return 413 if length.isdecimal() else 411
-            event, delivery = self.headers.get("X-GitHub-Event", ""), self.headers.get("X-GitHub-Delivery", "")
-            content_type = self.headers.get("Content-Type", "application/json")
-            received = Received(event, delivery, content_type, self.rfile.read(int(length)))
-            return 200 if asyncio.run_coroutine_threadsafe(take(received), loop).result() else 502
-
-        def log_message(self, *_: Any) -> None:
+async def _next_body(output: asyncio.StreamReader) -> bytes | None:
+    """`None` if gh ended halfway."""
+    try:
+        while not (body := (await output.readuntil()).strip()):
             pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}{path}"
-        finally:
-            server.shutdown()
+    except asyncio.IncompleteReadError:
+        return None
+    except asyncio.LimitOverrunError:
+        raise TooLargeError(f"gh printed a delivery of over {MAX_BODY_BYTES // 2**20} MiB.") from None
+    return body

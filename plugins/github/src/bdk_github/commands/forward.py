@@ -1,10 +1,10 @@
 import asyncio
-import os
 import re
-import signal
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from uuid import uuid4
 
 import httpx
 from attrs import frozen
@@ -15,7 +15,7 @@ from bdk.errors import BdkError, ConflictError, UsageError
 from bdk_github import gh
 from bdk_github.commands.base import INSTALL, OnGitHub
 from bdk_github.commands.doctor import install_effect
-from bdk_github.relay import Received, listening
+from bdk_github.relay import relay
 from bdk_github.signing import webhook_headers
 from bdk_scm.commands.base import CHOICE, PLACE, Destination, ForgeCommand, Posted, deliver, local_client
 
@@ -59,10 +59,11 @@ class Forward(OnGitHub, ForgeCommand[None]):
                 self.console.note(f"Forwarding {events} of {source[1]} to {each.url}")
                 if not each.secret:
                     self.console.warn(f"{self.secret_setting.name} is not set, so only `bdk dev` will accept these.")
+            # Without --github-host, gh would follow GH_HOST.
+            command = ["gh", "webhook", "forward", "=".join(source), f"--events={events}", f"--github-host={gh.host()}"]
             async with local_client() as client:
-                with listening(partial(self._fan_out, client, destinations)) as url:
-                    command = ["gh", "webhook", "forward", "=".join(source), f"--events={events}", f"--url={url}"]
-                    await self._supervise(command + [f"--github-host={gh.host()}"] * (gh.host() != "github.com"))
+                take = partial(self._fan_out, client, destinations)
+                await self._supervise(partial(relay, command, take, self.console.progress))
 
     async def effects(self) -> list[Effect]:
         destinations, source, events = await self._plan()
@@ -91,11 +92,13 @@ class Forward(OnGitHub, ForgeCommand[None]):
             raise UsageError(f"The project has no git remote origin on {gh.host()}. Pass --repo or --org.")
         return found[1]
 
-    async def _fan_out(self, client: httpx.AsyncClient, destinations: list[Destination], received: Received) -> bool:
-        event, delivery, content_type, body = received
+    async def _fan_out(
+        self, client: httpx.AsyncClient, destinations: list[Destination], event: str, body: bytes
+    ) -> None:
+        delivery = str(uuid4())  # gh does not print GitHub's.
 
         async def send(to: Destination) -> Posted:
-            headers = webhook_headers(event, delivery, body, to.secret) | {"Content-Type": content_type}
+            headers = webhook_headers(event, delivery, body, to.secret) | {"Content-Type": "application/json"}
             return await deliver(client, to.url, headers, body)
 
         everything = event == "ping" or "events" in self.given
@@ -103,10 +106,9 @@ class Forward(OnGitHub, ForgeCommand[None]):
         posts = await asyncio.gather(*map(send, takers))
         answers = [f"{event} -> {post.url}: {post.status or 'failed'} {post.message}" for post in posts]
         self.emit(Forwarded(event, delivery, posts), "\n".join(answers) or f"{event}: no channel handles it")
-        return all(post.ok for post in posts)
 
-    async def _supervise(self, command: list[str]) -> None:
-        running, stopped = asyncio.create_task(self._keep_running(command)), asyncio.create_task(self.until_stopped())
+    async def _supervise(self, run: Callable[[], Awaitable[str]]) -> None:
+        running, stopped = asyncio.create_task(self._keep_running(run)), asyncio.create_task(self.until_stopped())
         try:
             await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -115,11 +117,11 @@ class Forward(OnGitHub, ForgeCommand[None]):
             with suppress(asyncio.CancelledError):
                 await running
 
-    async def _keep_running(self, command: list[str]) -> None:
+    async def _keep_running(self, run: Callable[[], Awaitable[str]]) -> None:
         pauses, was_steady = list(PAUSES), False
         while True:
             began = time.monotonic()
-            said = await self._run_once(command)
+            said = await run()
             if time.monotonic() - began > STEADY_SECONDS:
                 pauses, was_steady = list(PAUSES), True
             # After a lost connection, the hook in the way may be our own, which GitHub is about to remove.
@@ -129,28 +131,3 @@ class Forward(OnGitHub, ForgeCommand[None]):
                 raise BdkError("gh webhook forward keeps ending. Check that your login is an admin there.")
             self.console.warn(f"gh webhook forward ended. Starting it again in {pauses[0]} s.")
             await asyncio.sleep(pauses.pop(0))
-
-    async def _run_once(self, command: list[str]) -> str:
-        """Returns the end of what it printed."""
-        streams = asyncio.subprocess
-        # gh runs the extension as a child, so the whole group has to be ended.
-        process = await asyncio.create_subprocess_exec(
-            *command,
-            env=gh.environment(),
-            stdin=streams.DEVNULL,
-            stdout=streams.PIPE,
-            stderr=streams.STDOUT,
-            start_new_session=True,
-        )
-        said = ""
-        try:
-            while process.stdout and (text := (await process.stdout.read(4096)).decode(errors="replace")):
-                self.console.progress(text)
-                said = (said + text)[-4096:]
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 5)
-            await gh.end(process)
-        return said
