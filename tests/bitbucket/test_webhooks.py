@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from bdk.channels import Request
+from bdk.errors import UnauthenticatedError
 from bdk.testing import run
 from bdk_bitbucket import BitbucketChannel
 from bdk_bitbucket.cloud.payloads import user_of
@@ -39,6 +41,18 @@ def test_published_payloads():
         key = expected[file.stem][0]
         found[file.stem] = key, getattr(event, key)
     assert found == expected
+
+
+async def test_only_a_ping_is_answered_unsigned(monkeypatch):
+    monkeypatch.setenv("BITBUCKET_WEBHOOK_SECRET", "secret")
+
+    def send(key):
+        request = Request(headers={"x-event-key": key}, body=b'{"eventKey": "pr:opened"}')
+        return BitbucketChannel().respond(request, inbox=None)
+
+    assert (await send("diagnostics:ping")).body == {"ok": True, "accepted": 0, "duplicates": 0}
+    with pytest.raises(UnauthenticatedError):
+        await send("pr:opened")
 
 
 def test_a_nickname_is_on_no_list_of_users():

@@ -8,7 +8,7 @@ from bdk.channels import Answer, Message
 from bdk.errors import BdkError
 from bdk.sessions import Approval, Session
 from bdk.store import Put, Record
-from bdk_scm import CheckEvent, CommentEvent, Forge, IssueEvent, PullRequestEvent
+from bdk_scm import CheckEvent, CommentEvent, Forge, IssueEvent, OtherEvent, PullRequestEvent
 from bdk_scm.channel import Handler
 from bdk_scm.handling import Access, Handling
 from bdk_scm.model import PullRequest, User
@@ -64,6 +64,13 @@ async def test_a_late_delivery_never_takes_the_review_back_to_an_older_head():
     (first,) = await world.handle(pull(head="a"))
     assert (first.attributes["scm"]["head_sha"], "moved to b" in first.text) == ("b", True)
     assert await world.handle(pull(head="a")) == []
+
+
+async def test_an_event_without_a_repository_asks_the_forge_nothing():
+    world, seen = World(), []
+    world.me = world.can_write = None
+    await world.handle(OtherEvent(name="member", repo="", sender=WRITER), lambda event: seen.append(event.name) or "Go")
+    assert seen == ["member"]
 
 
 async def test_a_delivery_that_is_ahead_of_the_api_is_believed():

@@ -7,7 +7,7 @@ from bdk.channels.auth import same
 from bdk_github import payloads
 from bdk_github.plugin import BASE_URL, WEBHOOK_SECRET
 from bdk_github.signing import signature
-from bdk_scm.channel import ForgeChannel
+from bdk_scm.channel import ForgeChannel, require_host
 from bdk_scm.events import Event
 from bdk_scm.forge import Forge
 
@@ -40,6 +40,11 @@ class GitHubChannel(ForgeChannel):
 
     def events(self, name: str, payload: Any) -> Sequence[Event]:
         return [] if name == "ping" else [payloads.event_of(name, payload)]
+
+    async def complete(self, event: Event) -> Event:
+        if event.repo and self.forge.authenticated:
+            require_host(event.raw["repository"].get("html_url") or "", BASE_URL, "github.com", "/api/v3")
+        return event
 
     def details(self) -> dict[str, Any]:
         api = urlsplit(BASE_URL.get() or "")

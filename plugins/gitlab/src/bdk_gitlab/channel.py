@@ -5,11 +5,10 @@ from urllib.parse import urlsplit
 from attrs import evolve
 
 from bdk.channels import Request
-from bdk.errors import InvalidError
 from bdk_gitlab import payloads
 from bdk_gitlab.plugin import BASE_URL, WEBHOOK_SECRET
 from bdk_gitlab.signing import is_authentic
-from bdk_scm.channel import ForgeChannel
+from bdk_scm.channel import ForgeChannel, require_host
 from bdk_scm.events import Event, IssueEvent, PullRequestEvent
 from bdk_scm.forge import Forge
 
@@ -44,9 +43,7 @@ class GitLabChannel(ForgeChannel):
         """A webhook gives only the author's id."""
         if not self.forge.authenticated or not event.repo:
             return event
-        host = urlsplit(payloads.project_url(event.raw)).hostname
-        if not BASE_URL.source() and host not in (None, "gitlab.com"):
-            raise InvalidError(f"This delivery is from {host}. Set {BASE_URL.name}=https://{host}/api/v4.")
+        require_host(payloads.project_url(event.raw), BASE_URL, "gitlab.com", "/api/v4")
         if isinstance(event, PullRequestEvent | IssueEvent) and not event.author:
             author = event.raw["object_attributes"].get("author_id")
             return evolve(event, author=await cast("GitLab", self.forge).username(author)) if author else event

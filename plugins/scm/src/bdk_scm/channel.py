@@ -6,12 +6,13 @@ import logging
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 
 from bdk.channels import Action, Caps, Delivery, Outgoing, Part, Request, WebhookChannel
 from bdk.context import Context
-from bdk.errors import describe
+from bdk.errors import InvalidError, describe
 from bdk.info import Diagnostic
 from bdk.sessions import Session
 from bdk.settings import Setting
@@ -241,6 +242,14 @@ class ForgeChannel(WebhookChannel):
     async def aclose(self) -> None:
         if self._forge:
             await self._forge.aclose()
+
+
+def require_host(page: str, base_url: Setting, public_host: str, api_path: str) -> None:
+    """Keeps a self-managed forge's token from going to the public one, which is the default."""
+    if not base_url.source() and (host := urlsplit(page).hostname) not in (None, public_host):
+        raise InvalidError(
+            f"This delivery is from {host}. Set {base_url.name} to its API, as in https://{host}{api_path}."
+        )
 
 
 def _names(option: str, values: Collection[str]) -> frozenset[str]:

@@ -80,7 +80,10 @@ class Handling:
         # Checks come from bots as a rule.
         if event.sender.bot and not isinstance(event, CheckEvent) and not self._access.lists_bot(event.sender):
             return True
-        if self._replayed or not self._forge.authenticated or not event.sender.is_same(await self._forge.me()):
+        # The agent acts only on repositories, and an event without one may be from a host that the token is not for.
+        if not event.repo or self._replayed:
+            return False
+        if not self._forge.authenticated or not event.sender.is_same(await self._forge.me()):
             return False
         if self._access.shared_account:
             return isinstance(event, CheckEvent) and event.title.startswith("bdk/")
