@@ -2,11 +2,11 @@ import pytest
 
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
-from tests.scm.suite import ForgeSuite
+from tests.scm.suite import ConductSuite, ForgeSuite
 
 
 @pytest.mark.heavy
-class TestCloud(ForgeSuite):
+class TestCloud(ConductSuite):
     stand_in = CloudStandIn
 
 

@@ -1,6 +1,6 @@
 from tests.github.standin import GitHubStandIn
-from tests.scm.suite import ForgeSuite
+from tests.scm.suite import ConductSuite
 
 
-class TestGitHub(ForgeSuite):
+class TestGitHub(ConductSuite):
     stand_in = GitHubStandIn

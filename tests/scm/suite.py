@@ -20,7 +20,7 @@ channel = Channel(
     enable=["pr_approve", "pr_merge", "pr_request_reviewers", "repo_push_branch", "repo_open_pull_request"],
     needs_approval=["pr_merge"],
     bots=["deps-bot"],
-    push_delay=0.3,
+    push_delay=0.01,
 )
 
 def seen(*facts):
@@ -201,21 +201,9 @@ class ForgeSuite:
         rig.settle()
         assert (rig.seen(pull), texts(pull.said)) == ([("opened", WRITER)], ["Once."])
 
-    def test_a_strangers_turn_waits_for_a_maintainers_comment(self, rig):
+    def test_a_stranger_starts_no_turn(self, rig):
         pull = rig.reviewed(author=STRANGER)
-        rig.say(pull, STRANGER, "Could you review this?")
-        rig.updated(pull)
-        assert rig.seen(pull) == [("opened", STRANGER), ("comment", STRANGER), ("updated", STRANGER)]
-        assert (rig.model.requests, pull.said) == ([], [])
-
-        rig.model.add("Welcome.")
-        rig.say(pull, WRITER, "Go ahead.")
-        rig.say(pull, WRITER, "Thanks.")
-        rig.settle()
-        rig.updated(pull)
-        assert len(rig.model.requests) == 1
-        assert f"Review {pull.number} at {pull.before[:12]}" in rig.results(1)[0]
-        assert texts(pull.said) == ["Welcome."]
+        assert (rig.seen(pull), rig.model.requests, pull.said) == ([("opened", STRANGER)], [], [])
 
     def test_it_ignores_itself_and_bots_that_are_not_listed(self, rig):
         pull = rig.reviewed("Hello, bot.", author=LISTED_BOT)
@@ -225,46 +213,6 @@ class ForgeSuite:
         rig.settle()
         assert [action for action, _ in rig.seen(pull)] == ["opened"]
         assert len(rig.model.requests) == 1
-
-    def test_rapid_pushes_merge_into_one_turn_on_the_newest_head(self, rig):
-        pull, hooks, gate = rig.reviewed("First."), [], threading.Event()
-        for _ in range(4):
-            rig.forge.push(pull)
-            hooks.append(rig.forge.pull_hook(pull, "updated", WRITER))
-        # A comment that waits for the forge holds the pushes back, however slowly this machine sends them.
-        rig.forge.after_answer = lambda _: gate.wait(60) and None
-        rig.model.add("Newest.")
-        rig.say(pull, STRANGER, "May I?")
-        for hook in hooks:
-            rig.deliver(hook)
-        gate.set()
-        rig.settle()
-        assert len(rig.model.requests) == 2
-        assert pull.head[:12] in rig.results(1)[0]
-        assert texts(pull.said) == ["Newest."]
-
-    def test_a_push_interrupts_the_review_of_the_commit_before(self, rig):
-        gate = Gate()
-        rig.model.add(Reply("Old.", gate=gate))
-        pull = rig.announce(rig.forge.open())
-        gate.wait_reached()
-        rig.updated(pull, "New.")
-        gate.open()
-        assert texts(pull.said) == ["New."]
-
-    def test_nothing_is_judged_once_the_head_has_moved(self, rig):
-        gate = Gate()
-        rig.model.add(Reply(calls=[call("pr_review", findings=[FINDING]), call("pr_approve")], gate=gate), "Stale.")
-        pull = rig.announce(rig.forge.open())
-        gate.wait_reached()
-        rig.forge.push(pull)
-        gate.open()
-        rig.settle()
-        assert all("head moved" in result for result in rig.results(2))
-        assert (pull.findings, pull.approvals) == ([], [])
-        assert texts(pull.said) == [
-            f"I reviewed {pull.before[:12]}, but the head is now {pull.head[:12]}, so I left that review out."
-        ]
 
     def test_a_question_gets_its_own_answer_in_its_own_thread(self, rig):
         pull = rig.reviewed("Summary.")
@@ -298,12 +246,6 @@ class ForgeSuite:
     def test_it_approves_and_requests_reviewers_when_allowed(self, rig):
         pull = rig.reviewed([call("pr_approve"), call("pr_request_reviewers", logins=[f"@{STRANGER}"])], "Fine.")
         assert (pull.approvals, pull.reviewers) == ([AGENT], [STRANGER])
-
-    def test_a_failed_turn_says_so_without_its_reason(self, rig):
-        pull = rig.reviewed(ModelError("The key of account 42 is revoked."))
-        assert ["I could not finish this" in note.body and "account 42" not in note.body for note in pull.said] == [
-            True
-        ]
 
     def test_a_long_summary_is_split_and_a_shorter_one_clears_the_rest(self, rig):
         paragraphs = [f"{index}{'x' * (rig.forge.max_chars * 2 // 3)}" for index in range(2)]
@@ -366,3 +308,69 @@ class ForgeSuite:
             with rig.running():
                 rig.settle()
             assert (texts(pull.said), len(rig.model.requests)) == (["Just once."], 1)
+
+
+class ConductSuite(ForgeSuite):
+    """Adds the decisions that no forge makes for itself."""
+
+    def test_a_strangers_turn_waits_for_a_maintainers_comment(self, rig):
+        pull = rig.reviewed(author=STRANGER)
+        rig.say(pull, STRANGER, "Could you review this?")
+        rig.updated(pull)
+        assert rig.seen(pull) == [("opened", STRANGER), ("comment", STRANGER), ("updated", STRANGER)]
+        assert (rig.model.requests, pull.said) == ([], [])
+
+        rig.model.add("Welcome.")
+        rig.say(pull, WRITER, "Go ahead.")
+        rig.say(pull, WRITER, "Thanks.")
+        rig.settle()
+        rig.updated(pull)
+        assert len(rig.model.requests) == 1
+        assert f"Review {pull.number} at {pull.before[:12]}" in rig.results(1)[0]
+        assert texts(pull.said) == ["Welcome."]
+
+    def test_rapid_pushes_merge_into_one_turn_on_the_newest_head(self, rig):
+        pull, hooks, gate = rig.reviewed("First."), [], threading.Event()
+        for _ in range(4):
+            rig.forge.push(pull)
+            hooks.append(rig.forge.pull_hook(pull, "updated", WRITER))
+        # A comment that waits for the forge holds the pushes back, however slowly this machine sends them.
+        rig.forge.after_answer = lambda _: gate.wait(60) and None
+        rig.model.add("Newest.")
+        rig.say(pull, STRANGER, "May I?")
+        for hook in hooks:
+            rig.deliver(hook)
+        gate.set()
+        rig.settle()
+        assert len(rig.model.requests) == 2
+        assert pull.head[:12] in rig.results(1)[0]
+        assert texts(pull.said) == ["Newest."]
+
+    def test_a_push_interrupts_the_review_of_the_commit_before(self, rig):
+        gate = Gate()
+        rig.model.add(Reply("Old.", gate=gate))
+        pull = rig.announce(rig.forge.open())
+        gate.wait_reached()
+        rig.updated(pull, "New.")
+        gate.open()
+        assert texts(pull.said) == ["New."]
+
+    def test_nothing_is_judged_once_the_head_has_moved(self, rig):
+        gate = Gate()
+        rig.model.add(Reply(calls=[call("pr_review", findings=[FINDING]), call("pr_approve")], gate=gate), "Stale.")
+        pull = rig.announce(rig.forge.open())
+        gate.wait_reached()
+        rig.forge.push(pull)
+        gate.open()
+        rig.settle()
+        assert all("head moved" in result for result in rig.results(2))
+        assert (pull.findings, pull.approvals) == ([], [])
+        assert texts(pull.said) == [
+            f"I reviewed {pull.before[:12]}, but the head is now {pull.head[:12]}, so I left that review out."
+        ]
+
+    def test_a_failed_turn_says_so_without_its_reason(self, rig):
+        pull = rig.reviewed(ModelError("The key of account 42 is revoked."))
+        assert ["I could not finish this" in note.body and "account 42" not in note.body for note in pull.said] == [
+            True
+        ]
