@@ -2,7 +2,8 @@ import pytest
 
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
-from tests.scm.suite import ConductSuite, ForgeSuite
+from tests.scm.conduct import ConductSuite
+from tests.scm.suite import ForgeSuite
 
 
 @pytest.mark.heavy

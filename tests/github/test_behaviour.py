@@ -1,5 +1,5 @@
 from tests.github.standin import GitHubStandIn
-from tests.scm.suite import ConductSuite
+from tests.scm.conduct import ConductSuite
 
 
 class TestGitHub(ConductSuite):

@@ -2,14 +2,12 @@
 
 import json
 import re
-import threading
 from contextlib import contextmanager
 
 import httpx
 import pytest
 
-from bdk.models import ModelError
-from bdk.testing import Gate, Reply, ScriptedModel, call, serve, write_project
+from bdk.testing import ScriptedModel, call, serve, write_project
 from tests.scm.standin import AGENT, BOT, LISTED_BOT, STRANGER, TOKEN, WRITER, Hook, until
 
 CHANNEL = """
@@ -308,69 +306,3 @@ class ForgeSuite:
             with rig.running():
                 rig.settle()
             assert (texts(pull.said), len(rig.model.requests)) == (["Just once."], 1)
-
-
-class ConductSuite(ForgeSuite):
-    """Adds the decisions that no forge makes for itself."""
-
-    def test_a_strangers_turn_waits_for_a_maintainers_comment(self, rig):
-        pull = rig.reviewed(author=STRANGER)
-        rig.say(pull, STRANGER, "Could you review this?")
-        rig.updated(pull)
-        assert rig.seen(pull) == [("opened", STRANGER), ("comment", STRANGER), ("updated", STRANGER)]
-        assert (rig.model.requests, pull.said) == ([], [])
-
-        rig.model.add("Welcome.")
-        rig.say(pull, WRITER, "Go ahead.")
-        rig.say(pull, WRITER, "Thanks.")
-        rig.settle()
-        rig.updated(pull)
-        assert len(rig.model.requests) == 1
-        assert f"Review {pull.number} at {pull.before[:12]}" in rig.results(1)[0]
-        assert texts(pull.said) == ["Welcome."]
-
-    def test_rapid_pushes_merge_into_one_turn_on_the_newest_head(self, rig):
-        pull, hooks, gate = rig.reviewed("First."), [], threading.Event()
-        for _ in range(4):
-            rig.forge.push(pull)
-            hooks.append(rig.forge.pull_hook(pull, "updated", WRITER))
-        # A comment that waits for the forge holds the pushes back, however slowly this machine sends them.
-        rig.forge.after_answer = lambda _: gate.wait(60) and None
-        rig.model.add("Newest.")
-        rig.say(pull, STRANGER, "May I?")
-        for hook in hooks:
-            rig.deliver(hook)
-        gate.set()
-        rig.settle()
-        assert len(rig.model.requests) == 2
-        assert pull.head[:12] in rig.results(1)[0]
-        assert texts(pull.said) == ["Newest."]
-
-    def test_a_push_interrupts_the_review_of_the_commit_before(self, rig):
-        gate = Gate()
-        rig.model.add(Reply("Old.", gate=gate))
-        pull = rig.announce(rig.forge.open())
-        gate.wait_reached()
-        rig.updated(pull, "New.")
-        gate.open()
-        assert texts(pull.said) == ["New."]
-
-    def test_nothing_is_judged_once_the_head_has_moved(self, rig):
-        gate = Gate()
-        rig.model.add(Reply(calls=[call("pr_review", findings=[FINDING]), call("pr_approve")], gate=gate), "Stale.")
-        pull = rig.announce(rig.forge.open())
-        gate.wait_reached()
-        rig.forge.push(pull)
-        gate.open()
-        rig.settle()
-        assert all("head moved" in result for result in rig.results(2))
-        assert (pull.findings, pull.approvals) == ([], [])
-        assert texts(pull.said) == [
-            f"I reviewed {pull.before[:12]}, but the head is now {pull.head[:12]}, so I left that review out."
-        ]
-
-    def test_a_failed_turn_says_so_without_its_reason(self, rig):
-        pull = rig.reviewed(ModelError("The key of account 42 is revoked."))
-        assert ["I could not finish this" in note.body and "account 42" not in note.body for note in pull.said] == [
-            True
-        ]

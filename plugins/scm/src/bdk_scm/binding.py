@@ -73,7 +73,7 @@ class Bound:
         return await self.forge.pull_request(self.repo, self.number)
 
     async def changes(self) -> Changes:
-        return await self.forge.changes(await self._unmoved())
+        return await self.forge.kept_changes(await self._unmoved())
 
     async def read_file(self, path: str, at: Literal["head", "base"] = "head") -> str:
         """Read rules such as CODEOWNERS at `base`, where the pull request's author cannot have changed them."""
@@ -106,7 +106,7 @@ class Bound:
         if len(findings) > MAX_FINDINGS:
             raise TooLargeError(f"A review takes {MAX_FINDINGS} findings at most. Keep those that matter most.")
         pr = await self._unmoved()
-        files, own = (await self.forge.changes(pr)).files, await own_comments(self.forge, self._thread())
+        files, own = (await self.forge.kept_changes(pr)).files, await own_comments(self.forge, self._thread())
         comments, report = place(findings, files, own, pr.head_sha, self.forge)
         if comments:
             await self.forge.review(pr, comments)

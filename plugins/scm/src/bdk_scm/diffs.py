@@ -95,4 +95,7 @@ def diff_pages(files: list[ChangedFile]) -> list[Page]:
 def _rows(patch: str) -> Iterator[str]:
     for line in diff_lines(patch):
         row = f"{line.new or line.old} {line.text}" if line.new or line.old else line.text
-        yield from (row[start : start + PAGE_CHARS // 2] for start in range(0, len(row), PAGE_CHARS // 2))
+        if len(row) <= PAGE_CHARS // 2:
+            yield row
+        else:
+            yield from (row[start : start + PAGE_CHARS // 2] for start in range(0, len(row), PAGE_CHARS // 2))

@@ -1,5 +1,6 @@
 """The model's tools. None takes a repository or a number: each acts on what started the turn."""
 
+import asyncio
 from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any, Literal
@@ -41,7 +42,7 @@ async def pr_diff(ctx: Context, page: int = 1, path: str | None = None) -> str:
     """
     changes = await bound(ctx).changes()
     files = [file for file in changes.files if path in (None, file.path)]
-    if not (pages := diff_pages(files)):
+    if not (pages := await asyncio.to_thread(diff_pages, files)):
         return f"{path or 'The pull request'} has no changes that are listed." + _note(changes.left_out)
     _require_page(page, len(pages))
     text = pages[page - 1].text
