@@ -1,5 +1,6 @@
 import pytest
 
+from bdk.testing import call
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
 from tests.scm.conduct import ConductSuite
@@ -13,3 +14,8 @@ class TestCloud(ConductSuite):
 
 class TestDataCenter(ForgeSuite):
     stand_in = DataCenterStandIn
+
+    def test_a_status_names_the_pull_requests_branch(self, rig):
+        pull = rig.reviewed(call("pr_set_status", state="success"), "Fine.")
+        (sent,) = (each.json for each in rig.forge.calls if each.path.endswith(f"{pull.head}/builds"))
+        assert sent["ref"] == f"refs/heads/{pull.branch}"

@@ -40,7 +40,8 @@ async def use(forge):
             assert [(await do(f"{kind}_create", name="v/1")).changed for _ in range(2)] == [True, False]
             await do(f"{kind}_delete", name="v/1")
             assert "v/1" not in [each.name for each in await do(f"{kind}_list")]
-        await do("build_set", commit=branch, name="ci", state="failure")
+        await do("build_set", commit=branch, name="ci", state="failure", branch=branch)
+        assert forge.calls[-1].json.items() & {("refname", branch), ("ref", f"refs/heads/{branch}")}
         assert [each.state for each in await do("build_list", commit=branch)] == ["failure"]
 
         assert (await do("pr_create", branch=branch, title="Two")).url.endswith("/2")

@@ -194,10 +194,17 @@ async def build_list(bb: Bitbucket, repo: str, commit: str) -> AsyncIterator[Bui
 
 
 async def build_set(
-    bb: Bitbucket, repo: str, commit: str, name: str, state: StatusState, description: str = "", url: str = ""
+    bb: Bitbucket,
+    repo: str,
+    commit: str,
+    name: str,
+    state: StatusState,
+    description: str = "",
+    url: str = "",
+    branch: str = "",
 ) -> Change:
     sha = (await bb.commit(repo, commit)).id
     return Change(
         f"Set {name} to {state} on {sha[:12]} in {repo}",
-        lambda: bb.set_status(repo, sha, state, name=name, description=description, url=url),
+        lambda: bb.set_status(repo, sha, state, name=name, description=description, url=url, branch=branch),
     )

@@ -141,7 +141,15 @@ class GitHub(Forge):
         await self.call("POST", pr.repo, f"/pulls/{pr.number}/reviews", review)
 
     async def set_status(
-        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+        self,
+        repo: str,
+        sha: str,
+        state: StatusState,
+        *,
+        name: str,
+        description: str = "",
+        url: str = "",
+        branch: str = "",
     ) -> None:
         # GitHub refuses a description with over 140 characters, or with one of four bytes.
         line = shorten("".join(char for char in description if ord(char) <= 0xFFFF), 140)

@@ -165,7 +165,15 @@ class GitLab(Forge):
             await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/discussions", wanted)
 
     async def set_status(
-        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+        self,
+        repo: str,
+        sha: str,
+        state: StatusState,
+        *,
+        name: str,
+        description: str = "",
+        url: str = "",
+        branch: str = "",
     ) -> None:
         status = {"state": _STATES[state], "name": name, "description": shorten(description, 255)}
         try:

@@ -116,12 +116,14 @@ class Bound:
         """On the commit that this turn is about. `name` is `bdk/AGENT` by default."""
         if not self.head_sha:
             raise InvalidError("This session is not about a commit.")
-        repo, url = self.repo, ""
+        repo, url, branch = self.repo, "", self._subject.branch
         if self._subject.kind == "pull":
             pr = await self.details()
-            repo, url = self.forge.holder_of_head(pr), pr.url
+            repo, url, branch = self.forge.holder_of_head(pr), pr.url, pr.head_ref
         name = name or f"bdk/{self._ctx.host.project.name}"
-        await self.forge.set_status(repo, self.head_sha, state, name=name, description=description, url=url)
+        await self.forge.set_status(
+            repo, self.head_sha, state, name=name, description=description, url=url, branch=branch
+        )
 
     async def approve(self) -> None:
         await self.forge.approve(await self._unmoved())

@@ -94,9 +94,20 @@ class Forge(ABC):
 
     @abstractmethod
     async def set_status(
-        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+        self,
+        repo: str,
+        sha: str,
+        state: StatusState,
+        *,
+        name: str,
+        description: str = "",
+        url: str = "",
+        branch: str = "",
     ) -> None:
-        """A second status with the same `name` replaces the first. Cut `description` to the forge's limit."""
+        """A second status with the same `name` replaces the first. Cut `description` to the forge's limit.
+
+        `branch` is for a forge that needs it to show the status on that branch's pull request.
+        """
 
     @abstractmethod
     async def approve(self, pr: PullRequest) -> None:

@@ -131,7 +131,15 @@ class Cloud(Bitbucket):
             await self._post(Thread(pr.repo, pr.number), each.body, {"inline": {"path": each.path, **line}})
 
     async def set_status(
-        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+        self,
+        repo: str,
+        sha: str,
+        state: StatusState,
+        *,
+        name: str,
+        description: str = "",
+        url: str = "",
+        branch: str = "",
     ) -> None:
         status = {
             "key": name if len(name) <= 40 else name[:24] + digest(name),
@@ -139,6 +147,7 @@ class Cloud(Bitbucket):
             "state": STATUS_STATES[state],
             "description": shorten(description, 255),
             "url": url or f"{self.site.web}/{segments(repo)}/commits/{segment(sha)}",
+            **({"refname": branch} if branch else {}),
         }
         await self.call("POST", repo, f"/commit/{segment(sha)}/statuses/build", status)
 

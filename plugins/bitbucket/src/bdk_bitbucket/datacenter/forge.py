@@ -120,10 +120,19 @@ class DataCenter(Bitbucket):
             await self.call("POST", pr.repo, f"/pull-requests/{pr.number}/comments", wanted)
 
     async def set_status(
-        self, repo: str, sha: str, state: StatusState, *, name: str, description: str = "", url: str = ""
+        self,
+        repo: str,
+        sha: str,
+        state: StatusState,
+        *,
+        name: str,
+        description: str = "",
+        url: str = "",
+        branch: str = "",
     ) -> None:
         url = url or "{}/projects/{}/repos/{}/commits/{}".format(self.site.web, *split_repo(repo), segment(sha))
         status = {"key": name, "name": name, "state": STATUS_STATES[state], "url": url}
+        status |= {"ref": f"refs/heads/{branch}"} if branch else {}
         await self.call(
             "POST", repo, f"/commits/{segment(sha)}/builds", status | {"description": shorten(description, 255)}
         )
