@@ -1,4 +1,4 @@
-"""Every operation on both editions. Given Atlassian's descriptions, each request is checked against them too."""
+"""Every operation on both editions. Given Atlassian's descriptions, each request and answer is checked too."""
 
 import asyncio
 import json
@@ -64,17 +64,28 @@ async def use(forge):
         assert [each.state for each in await do("pr_list", state="all")] == ["closed", "merged"]
 
 
+def misfits(document, described, body):
+    if not isinstance(body, dict):
+        return []
+    if "$ref" in described:
+        described = document["components"]["requestBodies"][described["$ref"].rpartition("/")[2]]
+    schema = next(iter(described.get("content", {}).values()), {}).get("schema", {})
+    errors = Draft202012Validator({**schema, "components": document["components"]}).iter_errors(body)
+    # Atlassian's own examples leave out what its schemas require, and give an anchor's path as text.
+    return [each for each in errors if each.validator != "required" and each.json_path != "$.anchor.path"]
+
+
 def faults(document, call):
     path = re.sub(r"^/(2\.0|git/rest)", "", unquote(call.path)).replace("v/1", "v1")
     for template in sorted(document["paths"], key=lambda template: (template.count("{"), -len(template))):
         found = document["paths"][template].get(call.method.lower())
         if found and re.fullmatch(re.sub(r"\{[^}]+\}", "[^/]+", template), path):
-            content = found.get("requestBody", {}).get("content", {})
-            schema = {**next(iter(content.values()), {}).get("schema", {}), "components": document["components"]}
-            errors = Draft202012Validator(schema).iter_errors(call.json) if call.json else ()
-            # Atlassian's own examples leave out what its schemas require, and give an anchor's path as text.
-            wrong = (each for each in errors if each.validator != "required" and each.json_path != "$.anchor.path")
-            return [f"{template} {each.json_path}: {each.message}" for each in wrong]
+            status, answer, *_ = call.answer
+            if str(status) not in found["responses"]:
+                return [f"{template} never answers {status}"]
+            sent = misfits(document, found.get("requestBody", {}), call.json)
+            answered = misfits(document, found["responses"][str(status)], answer)
+            return [f"{call.method} {template} {each.json_path}: {each.message}" for each in [*sent, *answered]]
     return [f"There is no {call.method} {path}"]
 
 

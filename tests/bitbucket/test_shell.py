@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from mcp import Client, StdioServerParameters, types
+from mcp import Client, MCPError, StdioServerParameters, types
 
 from bdk.testing import run
 from tests.bitbucket.cloud import CloudStandIn
@@ -54,6 +54,59 @@ def test_the_shell_and_the_mcp_server(stand_in, mode, tmp_path):
         asyncio.run(use(StdioServerParameters(command=sys.executable, args=args, env=os.environ | forge.env)))
     assert (pull.state, answers) == ("merged", [])
     assert json.loads((tmp_path / "audit").read_text().splitlines()[-1])["outcome"] == "ok"
+
+
+@pytest.fixture(scope="module")
+def forge(tmp_path_factory):
+    with DataCenterStandIn(tmp_path_factory.mktemp("forge")) as forge:
+        yield forge
+
+
+def client_of(forge, *options):
+    args = ["-m", "bdk", "bitbucket", "mcp", *options]
+    return Client(StdioServerParameters(command=sys.executable, args=args, env=os.environ | forge.env))
+
+
+async def offered(client):
+    return {tool.name: tool for tool in (await client.list_tools()).tools}
+
+
+async def test_by_default_it_only_reads_and_a_project_confines_it(forge):
+    async with client_of(forge, "--project", "acme", "--exclude", "repo_cat") as client:
+        tools = await offered(client)
+        assert all(tool.annotations.read_only_hint and tool.output_schema for tool in tools.values())
+        assert {"pr_get", "repo_cat"} & tools.keys() == {"pr_get"}
+        with pytest.raises(MCPError, match="no tool"):
+            await client.call_tool("pr_merge", {"repo": forge.repo, "number": 1})
+        assert (await client.call_tool("repo_list", {})).structured_content["items"][0]["repo"] == forge.repo
+        forge.calls.clear()
+        for tool, given in [("repo_list", {"project": "other"}), ("repo_get", {"repo": "other/shop"})]:
+            assert "confined to acme" in (await client.call_tool(tool, given)).content[0].text
+    assert forge.calls == []
+
+
+async def test_a_merge_needs_confirming_and_a_disclosure_is_not_doubled(forge):
+    pull = forge.open()
+    async with client_of(forge, "--repo", forge.repo, "--allow-writes") as client:
+        with pytest.raises(MCPError) as raised:
+            await client.call_tool("pr_merge", {"number": pull.number})
+        for _ in range(2):
+            await client.call_tool("pr_update", {"number": pull.number, "body": pull.body or "New."})
+    assert (raised.value.code, pull.state, pull.body) == (-32021, "open", "New.\n\n_An AI agent wrote this._")
+
+
+async def test_chosen_tools_without_disclosure_or_confirmation(forge):
+    pull = forge.open()
+    options = "--allow-writes --allow-unconfirmed-merge --ai-disclosure=false --tools pr_merge,pr_comment"
+    async with client_of(forge, *options.split()) as client:
+        assert list(await offered(client)) == ["pr_merge"]
+        await client.call_tool("pr_merge", {"repo": forge.repo, "number": pull.number})
+    assert pull.state == "merged"
+
+
+def test_a_tool_that_is_asked_for_and_withheld_is_named(forge):
+    done = run("bitbucket", "mcp", "--tools", "pr_get,pr_merge", env=forge.env)
+    assert "Not offered without --allow-writes: pr_merge." in done.stderr
 
 
 def test_a_login_needs_consent_for_a_file_and_then_serves_commands(tmp_path):

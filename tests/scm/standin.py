@@ -72,6 +72,8 @@ class Call:
     headers: dict[str, str]
     """With names in lower case."""
     body: bytes
+    answer: tuple = ()
+    """The stand-in's status and body."""
 
     @property
     def json(self):
@@ -188,7 +190,7 @@ class StandIn:
         with self._lock:
             self.calls.append(call)
             try:
-                answer = self.answer(call)
+                answer = call.answer = self.answer(call)
             except Exception as error:
                 self.faults.append(f"{call.method} {call.path}: {error!r}")
                 return 400, {"message": repr(error)}

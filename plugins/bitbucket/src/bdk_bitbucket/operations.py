@@ -119,7 +119,8 @@ async def pr_merge(bb: Bitbucket, repo: str, number: int, method: MergeMethod = 
     pr = await _open(bb, repo, number)
     if head and not same_commit(head, pr.head_sha):
         raise ConflictError(f"The head of {repo}#{number} is now {pr.head_sha[:12]}.")
-    return Change(f"Merge {repo}#{number} at {pr.head_sha[:12]} into {pr.base_ref}", lambda: bb.merge(pr, method))
+    how = "" if method == "merge" else f", by {method}"
+    return Change(f"Merge {repo}#{number} at {pr.head_sha[:12]} into {pr.base_ref}{how}", lambda: bb.merge(pr, method))
 
 
 async def pr_decline(bb: Bitbucket, repo: str, number: int) -> Change:

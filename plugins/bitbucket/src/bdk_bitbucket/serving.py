@@ -1,6 +1,7 @@
 """The operations as MCP tools: confined, confirmed, disclosed and audited."""
 
 import json
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, BinaryIO
@@ -17,7 +18,7 @@ from bdk_mcp.serving import Request, ServedTool
 from bdk_scm.text import defuse
 
 DISCLOSURE = "_An AI agent wrote this._"
-_ASKING = ("pr_merge", "pr_review", "pr_decline", "build_set", "tag_create", "tag_delete")
+ASKING = ("pr_merge", "pr_review", "pr_decline", "build_set", "tag_create", "tag_delete")
 _PUBLISHING = ("pr_create", "pr_comment", "pr_update")
 _CANNOT_ASK = -32021
 
@@ -28,7 +29,8 @@ class Policy:
     project: str | None
     repo: str | None
     disclose: bool
-    confirm: bool
+    confirm: Collection[str]
+    """The tools whose calls the person must agree to."""
     audit: BinaryIO | None
 
     def tools(self, names: list[str], *, writes: bool) -> list[ServedTool]:
@@ -73,12 +75,13 @@ class Policy:
         if operation.name == "pr_comment" and not given["body"].strip():
             raise InvalidError("A comment needs some text.")
         if given.get("body") or operation.name == "pr_create":
-            given["body"] = f"{defuse(given.get('body', ''), self.bb)}\n\n{DISCLOSURE}".lstrip("\n")
+            text = given.get("body", "").rstrip().removesuffix(DISCLOSURE).rstrip()  # An edit may have kept it.
+            given["body"] = f"{defuse(text, self.bb)}\n\n{DISCLOSURE}".lstrip("\n")
         started = await operation.start(self.bb, given)
         if operation.lists:
             items, more = await take(started, limit)
             return {"items": to_json(items), "limitReached": more}
-        if self.confirm and operation.name in _ASKING and (asking := await _ask(f"{started.summary}?", request)):
+        if operation.name in self.confirm and (asking := await _ask(f"{started.summary}?", request)):
             return asking
         return to_json(await apply(started) if operation.writes else started)
 
@@ -97,7 +100,11 @@ async def _ask(question: str, request: Request) -> types.InputRequiredResult | N
     capabilities = request.session.client_capabilities
     if not (capabilities and capabilities.elicitation):
         needed: dict[str, Any] = {"requiredCapabilities": {"elicitation": {}}}
-        raise MCPError(_CANNOT_ASK, "This call needs a confirmation that the client cannot show.", needed)
+        raise MCPError(
+            _CANNOT_ASK,
+            "This call needs a confirmation that the client cannot show. See `bdk bitbucket mcp --help`.",
+            needed,
+        )
     form = {"type": "object", "properties": {}}
     if request.protocol_version < "2026":
         action = (await request.session.elicit_form(question, form, request.request_id)).action

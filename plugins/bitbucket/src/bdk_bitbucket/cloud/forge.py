@@ -22,7 +22,8 @@ from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRe
 from bdk_scm.text import digest
 
 MAX_REMEMBERED_HASHES = 1000
-MERGE_WAIT_SECONDS = 120
+MERGE_POLLS = 60
+MERGE_POLL_SECONDS = 2
 _STRATEGIES = {"merge": "merge_commit", "squash": "squash", "rebase": "rebase_fast_forward"}
 _VERDICTS = {"approved": "approve", "changes_requested": "request-changes"}
 _ANY = {"Accept": "*/*"}
@@ -166,10 +167,10 @@ class Cloud(Bitbucket):
         response = await self.api.request("POST", path, {"type": "pullrequest", "merge_strategy": _STRATEGIES[method]})
         if response.status_code != 202:
             return
-        for _ in range(MERGE_WAIT_SECONDS // 2):
+        for _ in range(MERGE_POLLS):
             if (await self.api.json("GET", response.headers["Location"]))["task_status"] == "SUCCESS":
                 return
-            await asyncio.sleep(2)
+            await asyncio.sleep(MERGE_POLL_SECONDS)
         raise UnavailableError("Bitbucket is still merging. Look at the pull request before you try again.")
 
     async def request_reviewers(self, pr: PullRequest, logins: Sequence[str]) -> None:
