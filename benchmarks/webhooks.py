@@ -38,7 +38,7 @@ def delivery(number, links=110):
     return body, {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": str(number), "X-Hub-Signature-256": signature}
 
 
-async def burst(server, deliveries):
+async def burst(server, deliveries, senders=SENDERS):
     """The sorted milliseconds to each answer, and how many were taken as new."""
     waiting, times, accepted = list(deliveries), [], []
 
@@ -50,7 +50,7 @@ async def burst(server, deliveries):
                 accepted.append((await response.json())["accepted"])
             times.append((now() - start) * 1e3)
 
-    await asyncio.gather(*(sender() for _ in range(SENDERS)))
+    await asyncio.gather(*(sender() for _ in range(senders)))
     return sorted(times), sum(accepted)
 
 
@@ -72,8 +72,10 @@ async def main():
             print(f"server CPU: {(server.cpu_ms() - cpu) / DELIVERIES:.1f} ms a delivery")
             _, repeated = await burst(server, deliveries)
             counts = Counter(handled.read_text().split())
+            at_once, _ = await burst(server, [delivery(10_000 + n) for n in range(DELIVERIES)], DELIVERIES)
             large, _ = await burst(server, [delivery(DELIVERIES + 1, links=100_000)])
     print(f"acknowledgement p50: {times[len(times) // 2]:.1f} ms")
+    print(f"acknowledgement p99 with a connection for each, all at once: {at_once[DELIVERIES * 99 // 100]:.1f} ms")
     goals.at_most("acknowledgement p99", times[len(times) * 99 // 100], 250, "ms")
     goals.at_most("acknowledgement of one 21 MiB delivery", large[0], 2000, "ms")
     goals.at_most("not handled exactly once", DELIVERIES - list(counts.values()).count(1), 0, "deliveries")

@@ -49,6 +49,7 @@ def test_the_docs_eval_needs_no_forge_and_no_key(project):
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done
 
 
+@pytest.mark.heavy
 def test_the_docs_agent_reviews_a_replayed_pull_request(project, tmp_path):
     model = ScriptedModel([call("owners"), "Looks fine.", "Yes."])
     with GitHubStandIn(tmp_path) as forge, model.serve() as provider:

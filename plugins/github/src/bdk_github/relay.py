@@ -33,7 +33,8 @@ async def relay(command: list[str], take: Callable[[str, bytes], Awaitable[None]
         limit=MAX_BODY_BYTES,
         start_new_session=True,
     )
-    assert process.stdout and process.stderr
+    assert process.stdout
+    assert process.stderr
     said = ""
     try:
         async for raw in process.stderr:
