@@ -99,7 +99,10 @@ class ToolError(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """One phrase for any exception."""
+    """One phrase for any exception, without secrets: it goes on to events, models and people."""
+    from bdk.redaction import without_secrets
+
     if isinstance(error, BdkError | ToolError):
-        return str(error)
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+        # A tool's refusal can quote a file or a command's output, where `?key=` is only text.
+        return without_secrets(str(error), shapes=not isinstance(error, ToolError))
+    return without_secrets(f"{type(error).__name__}: {error}") if str(error) else type(error).__name__

@@ -1,10 +1,12 @@
-"""Takes secrets out of text that leaves the process: logs, health reports, traces and recordings."""
+"""Takes secrets out of text that leaves the process: errors, logs, health reports, traces and recordings."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
+
+from bdk.settings import SECRET_VARIABLES
 
 HIDDEN = "[redacted]"
 MIN_SECRET_CHARS = 6
@@ -22,6 +24,13 @@ _SHAPES = re.compile(
 )
 
 
+def without_secrets(text: str, *, shapes: bool = True) -> str:
+    """`text` without the secrets that are in the environment now. It is meant for errors, not for a hot path."""
+    redactor = Redactor()
+    redactor.learn_environment()
+    return redactor.text(text, shapes=shapes)
+
+
 class Redactor:
     """Knows secrets by value, since a message can quote one anywhere, and by a few shapes."""
 
@@ -29,23 +38,26 @@ class Redactor:
         self._secrets: list[str] = []
 
     def learn(self, *values: object) -> None:
-        new = {value for value in values if isinstance(value, str) and len(value) >= MIN_SECRET_CHARS}
+        # A `repr` escapes the line breaks of a PEM key, and a variable may hold several secrets, one a line.
+        lines = [line.strip() for value in values if isinstance(value, str) for line in (value, *value.splitlines())]
+        new = {form for line in lines if len(line) >= MIN_SECRET_CHARS for form in (line, repr(line)[1:-1])}
         # Longest first, in case one contains another.
         self._secrets = sorted({*self._secrets, *new}, key=len, reverse=True)
 
     def learn_named(self, values: Mapping[str, object]) -> None:
         for name, value in values.items():
-            if _is_secret_name(name) and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(value))):
+            is_secret = name in SECRET_VARIABLES or _is_secret_name(name)
+            if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(value))):
                 self.learn(value)
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
         self.learn(*map(os.environ.get, also))
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, *, shapes: bool = True) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        return _SHAPES.sub(lambda match: (match[1] or match[2]) + HIDDEN, text)
+        return _SHAPES.sub(lambda match: (match[1] or match[2]) + HIDDEN, text) if shapes else text
 
     def value(self, value: Any) -> Any:
         """Any value, as JSON."""

@@ -30,6 +30,9 @@ class Setting(NamedTuple):
         return (self.get() or "0").lower() not in ("0", "false", "no", "off")
 
 
+SECRET_VARIABLES: set[str] = set()
+"""Those that the installed packs and the loaded projects call secret, whatever their names suggest."""
+
 CONFIG_DIR = Setting("BDK_CONFIG_DIR", "The folder of stored credentials.", aliases=("AGENT_SERVE_CONFIG_DIR",))
 
 

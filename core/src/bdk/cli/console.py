@@ -86,6 +86,10 @@ class Console:
 
     def log(self, level: Level, message: str, **fields: object) -> None:
         """A line on stderr. Only `--log-format jsonl` shows `fields`."""
+        if level != "info":
+            from bdk.redaction import without_secrets
+
+            message = without_secrets(message)
         if self.jsonl:
             from datetime import UTC, datetime
 

@@ -3,6 +3,7 @@
 import logging
 
 from bdk.cli.console import Console, Level
+from bdk.redaction import without_secrets
 
 
 class ConsoleHandler(logging.Handler):
@@ -12,7 +13,7 @@ class ConsoleHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self._console.log(_level(record.levelno), self.format(record), logger=record.name)
+            self._console.log(_level(record.levelno), without_secrets(self.format(record)), logger=record.name)
         except Exception:
             self.handleError(record)
 

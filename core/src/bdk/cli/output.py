@@ -6,7 +6,7 @@ from typing import Any, Literal
 from attrs import frozen
 
 from bdk.cli.console import Console
-from bdk.errors import BdkError, ErrorKind
+from bdk.errors import BdkError, ErrorKind, describe
 from bdk.registry import version
 from bdk.text import printable
 
@@ -40,7 +40,7 @@ def encode(value: object, style: Format) -> str:
 
 
 def failure(error: BdkError) -> Failure:
-    return Failure(error.kind, error.code, error.message, error.exit_code)
+    return Failure(error.kind, error.code, describe(error), error.exit_code)
 
 
 def write_envelope(console: Console, style: Format, members: dict[str, Any], meta: dict[str, Any]) -> None:

@@ -36,9 +36,7 @@ MIN_DRAIN_SECONDS = 3
 
 def load_valid(root: Path) -> Project:
     project = load_project(root)
-    parts = (part for named in project.parts.values() for part in named.values())
-    named_by_parts = [name for part in parts for name in part.info.details.get("secretNames", ())]
-    redactor.learn_environment([*project.agent.hosting.secret_names, *named_by_parts])
+    redactor.learn_environment()
     require_valid(project)
     for warning in project.diagnostics:
         log.warning("%s", warning)

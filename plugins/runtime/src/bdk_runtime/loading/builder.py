@@ -12,6 +12,7 @@ from bdk.agent import Hosting
 from bdk.errors import InvalidError
 from bdk.info import Diagnostic, PartInfo
 from bdk.project import Part, Project
+from bdk.redaction import without_secrets
 from bdk.tools import Tool
 from bdk_runtime.loading import files
 from bdk_runtime.loading.explain import explain
@@ -100,7 +101,7 @@ class Builder:
     def _report(
         self, severity: Literal["error", "warning"], message: str, remedy: str, file: Path, line: int | None
     ) -> None:
-        diagnostic = Diagnostic(severity, message, remedy, self.relative(file), line)
+        diagnostic = Diagnostic(severity, without_secrets(message), remedy, self.relative(file), line)
         # A broken shared module fails once for each file that imports it.
         if diagnostic not in self.project.diagnostics:
             self.project.diagnostics.append(diagnostic)

@@ -11,6 +11,7 @@ from bdk.errors import InvalidError
 from bdk.info import ProjectInfo
 from bdk.plugin import CheckSpec, SlotSpec
 from bdk.project import Project
+from bdk.settings import SECRET_VARIABLES
 from bdk_runtime.loading.builder import Builder
 from bdk_runtime.loading.discovery import AGENT_FOLDERS, agent_folder
 from bdk_runtime.loading.explain import suggest
@@ -35,6 +36,9 @@ def load_project(root: Path) -> Project:
         builder.error("The project has no bot/ folder.", "Create one with `bdk init`.", folder)
         return project
     load_agent(builder)
+    SECRET_VARIABLES.update(project.agent.hosting.secret_names)
+    for named in project.parts.values():
+        SECRET_VARIABLES.update(name for part in named.values() for name in part.info.details.get("secretNames", ()))
     with builder.reporting(root):
         _warn_of_misplaced(root, folder, builder)
     return project

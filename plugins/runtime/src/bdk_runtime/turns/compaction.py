@@ -5,6 +5,7 @@ from functools import partial
 
 from attrs import define
 
+from bdk.errors import describe
 from bdk.models import (
     AssistantMessage,
     ContextOverflowError,
@@ -89,7 +90,7 @@ class _Summary:
                 start += len(piece)
             except ModelError as error:
                 if not isinstance(error, ContextOverflowError) or len(piece) <= MIN_PIECE_CHARS:
-                    self.abandon(error.message)
+                    self.abandon(describe(error))
                     raise
                 piece_chars = len(piece) // 2
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from bdk.clock import new_id
+from bdk.errors import describe
 from bdk.models import ModelError, ModelReply, ModelRequest, ToolCall
 from bdk.usage import Cost, Usage
 from bdk_runtime.sessions.ending import spent
@@ -63,7 +64,7 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
             deltas.flush()
     except ModelError as error:
         billed = spent(*bill(error.partial, turn.model_name)) if error.partial else {}
-        turn.append("step.abandoned", {"reason": error.message, **billed})
+        turn.append("step.abandoned", {"reason": describe(error), **billed})
         raise
     message = reply.message
     if message.reasoning:
