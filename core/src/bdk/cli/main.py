@@ -12,6 +12,8 @@ from bdk.cli import overview, routing
 from bdk.cli.console import Console, OutputClosedError
 from bdk.plugin import CommandSpec, SeamSpec
 
+_EXIT_SECONDS = 3.0
+
 
 def main() -> NoReturn:
     gc.disable()  # Imports make little garbage, and looking for it is a good part of starting.
@@ -26,7 +28,16 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), console.stdout.fileno())
         status = 141
     gc.freeze()
+    _limit_wait_for_threads(status)
     sys.exit(status)
+
+
+def _limit_wait_for_threads(status: int) -> None:
+    """Python's exit waits for every thread, even that of a tool which timed out in `asyncio.to_thread`."""
+    if (threading := sys.modules.get("threading")) and sum(not each.daemon for each in threading.enumerate()) > 1:
+        timer = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+        timer.daemon = True
+        timer.start()
 
 
 def _open_standard_streams() -> None:

@@ -12,6 +12,7 @@ from bdk.errors import InterruptError
 T = TypeVar("T")
 
 _STUCK_SECONDS = 1.0
+_LEFTOVER_SECONDS = 3.0
 
 
 class Signals:
@@ -29,13 +30,15 @@ class Signals:
             self._waiter = None
 
     def run(self, work: Coroutine[Any, Any, T], new_loop: Callable[[], asyncio.AbstractEventLoop]) -> T:
+        self._loop = new_loop()
+        self._task = self._loop.create_task(work)
         try:
-            with asyncio.Runner(loop_factory=new_loop) as runner:
-                self._loop = runner.get_loop()
-                self._task = self._loop.create_task(work)
+            try:
                 for number in (signal.SIGINT, signal.SIGTERM):
                     signal.signal(number, self._receive)
                 return self._loop.run_until_complete(self._task)
+            finally:
+                self._close()
         except (asyncio.CancelledError, KeyboardInterrupt):
             error = InterruptError("Interrupted.")
             error.exit_code = 128 + (self._cancelled_by or signal.SIGINT)
@@ -44,6 +47,22 @@ class Signals:
             _set_alarm(0)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def _close(self) -> None:
+        """Unlike `asyncio.run`, give up on what will not end, such as a tool that swallows its cancellation."""
+        loop = self._loop
+        try:
+            tasks = asyncio.all_tasks(loop)
+            for task in tasks:
+                task.cancel()
+            loop.run_until_complete(asyncio.gather(self._task, return_exceptions=True))
+            if tasks:
+                loop.run_until_complete(asyncio.wait(tasks, timeout=_LEFTOVER_SECONDS))
+            generators = loop.create_task(loop.shutdown_asyncgens())
+            loop.run_until_complete(asyncio.wait([generators], timeout=_LEFTOVER_SECONDS))
+        finally:
+            loop.set_exception_handler(lambda *_: None)  # It would report each abandoned task as destroyed.
+            loop.close()
 
     def _receive(self, number: int, _: FrameType | None) -> None:
         if self._cancelled_by or self._loop.is_closed():

@@ -2,7 +2,8 @@
 
 import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,15 +27,24 @@ class Trace:
 
     def show(self, events: Sequence[Event]) -> None:
         if self._file:
-            self._file.write(encode_lines(events))
-            self._file.flush()
+            with self._naming_the_file():
+                self._file.write(encode_lines(events))
+                self._file.flush()
 
     def rest(self) -> None:
         pass
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with self._naming_the_file():
+                self._file.close()
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
 def parse_trace(content: bytes, name: str) -> list[Event]:

@@ -74,7 +74,8 @@ class Gateway:
                 await _refuse(scope, receive, send, UnavailableError("The server is shutting down. Try again."))
             elif exchange.open_ended and b"until=" not in scope["query_string"]:
                 # A feed may end anywhere. A stream that was to last until something must not look complete.
-                await send({"type": "http.response.body"})
+                with contextlib.suppress(asyncio.CancelledError):  # uvicorn gives up on a client that does not read.
+                    await send({"type": "http.response.body"})
         except Exception as error:
             if not exchange.sent:
                 await _refuse(scope, receive, send, error)

@@ -24,6 +24,7 @@ from bdk_server.web.ports import BACKLOG
 # Longer than the 60 s after which common load balancers drop an idle connection themselves.
 KEEP_ALIVE_SECONDS = 75
 MAX_HEAD_BYTES = 64 * 2**10
+STALL_SECONDS = 60.0
 
 
 def fast_loop() -> asyncio.AbstractEventLoop:
@@ -49,7 +50,7 @@ class HttpServer:
         self._listeners = [listener, also] if also else [listener]
         config = uvicorn.Config(
             self._gateway,
-            http=_BoundedHeads,
+            http=_BoundedProtocol,
             ws="websockets-sansio",
             interface="asgi3",
             lifespan="off",
@@ -91,10 +92,33 @@ class HttpServer:
         await self._gateway.close(timeout)
 
 
-class _BoundedHeads(HttpToolsProtocol):
-    """On its own, httptools buffers a request's URL and headers without limit."""
+class _BoundedProtocol(HttpToolsProtocol):
+    """On its own, uvicorn buffers a request's head without limit, and a response that nobody reads for ever."""
 
     _head_bytes: int | None = None
+    _stall: asyncio.TimerHandle | None = None
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._watch_for_stall(None)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._stop_watching()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_watching()
+        super().connection_lost(exc)
+
+    def _watch_for_stall(self, unsent_before: int | None) -> None:
+        if (unsent := self.transport.get_write_buffer_size()) == unsent_before:
+            self.transport.abort()
+        elif unsent:
+            self._stall = self.loop.call_later(STALL_SECONDS, self._watch_for_stall, unsent)
+
+    def _stop_watching(self) -> None:
+        if self._stall:
+            self._stall.cancel()
 
     def data_received(self, data: bytes) -> None:
         # The read in which a head begins is not counted, as it may hold the end of the request before.
@@ -129,4 +153,5 @@ class _Uvicorn(uvicorn.Server):
 
 def _is_news(record: logging.LogRecord) -> bool:
     # The gateway leaves a response incomplete on purpose, and logs the cause itself.
-    return "without completing" not in str(record.msg)
+    # A connection that outlasts the shutdown with no task is only a client that does not read.
+    return "without completing" not in str(record.msg) and not record.getMessage().startswith("Cancel 0 running")
