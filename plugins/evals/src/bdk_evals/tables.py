@@ -92,10 +92,11 @@ def _read_yaml(text: str) -> list[Any]:
         """Keeps an expected `no`, `12:30`, `0123` or `2027-01-03` as it was typed."""
 
     def as_json_would(loader: Any, node: Any) -> Any:
+        typed = loader.construct_scalar(node)
         try:
-            return json.loads(node.value.lower())
+            return json.loads(typed.lower())
         except ValueError:
-            return node.value
+            return typed
 
     for kind in ("bool", "int", "float", "timestamp"):
         Loader.add_constructor(f"tag:yaml.org,2002:{kind}", as_json_would)
@@ -107,11 +108,11 @@ def _read_yaml(text: str) -> list[Any]:
 
 
 def _read_csv(text: str) -> Iterable[object]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
     first = next((line for line in text.split("\n") if line.strip(_DELIMITERS + ' "')), "")
     delimiter = max(_DELIMITERS, key=lambda each: len(next(csv.reader([first], delimiter=each), [])))
     if first.lower().startswith("sep=") and len(first) == len("sep=;"):  # Excel's hint.
         text, delimiter = text.replace(first, "", 1), first[-1]
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
     try:

@@ -109,9 +109,11 @@ class ResponsesReader(wire.Reader):
         event = _decode(data)
         match event.type:
             case "response.output_text.delta" | "response.refusal.delta":
-                self._text.add_to_paragraph(event.output_index, str(event.delta))
+                self._text.add_to_paragraph(event.output_index, msgspec.convert(event.delta or "", str))
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                self._reasoning.add_to_paragraph((event.output_index, event.summary_index), str(event.delta))
+                self._reasoning.add_to_paragraph(
+                    (event.output_index, event.summary_index), msgspec.convert(event.delta or "", str)
+                )
             case "response.output_item.done" if event.item:
                 self._items.append(event.item)
             case "response.completed" | "response.incomplete" | "response.failed":

@@ -61,10 +61,10 @@ class Reader(ABC):
         """The whole reply, or a `ModelError` if the events so far are not one."""
         try:
             self._check_whole()
+            return ModelReply(self._message(), self.usage)
         except ModelError as error:
             error.partial = self.partial()
             raise
-        return ModelReply(self._message(), self.usage)
 
     def partial(self) -> ModelReply | None:
         """What came before a failure. It has no calls, since half a call must never run."""
@@ -192,6 +192,8 @@ def collect_calls(drafts: Iterable[tuple[str | None, str | None, str]]) -> list[
     """Calls from their ids, names and argument texts. One with no id of its own gets one."""
     calls: dict[str, ToolCall] = {}
     for call_id, name, arguments in drafts:
+        if not all(isinstance(part, str | None) for part in (call_id, name, arguments)):
+            raise ModelError("The reply has a tool call whose id, name or arguments are not text.", retryable=True)
         if not call_id or call_id in calls:
             call_id = f"call_{os.urandom(12).hex()}"
         calls[call_id] = ToolCall(call_id, name or "unnamed", parse_arguments(arguments))

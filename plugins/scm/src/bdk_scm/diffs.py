@@ -67,7 +67,8 @@ def _unquoted(name: str) -> str:
     name = name.removesuffix("\t")
     if not name.startswith('"'):
         return name
-    return codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+    unescaped = codecs.decode(name[1:-1].encode(), "unicode_escape", "replace")
+    return unescaped.encode("latin-1", "replace").decode(errors="replace")
 
 
 class Page(NamedTuple):

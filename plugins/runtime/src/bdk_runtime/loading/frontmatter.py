@@ -64,7 +64,8 @@ def _fields(source: str, line: int) -> dict[str, Any]:
             fields = yaml.safe_load(source)
         except yaml.YAMLError:
             fields = yaml.safe_load(_UNQUOTED.sub(_quote, source))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    # PyYAML raises the last two for a value that does not fit its tag, as in `!!bool maybe`.
+    except (yaml.YAMLError, ValueError, RecursionError, LookupError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         problem = f"The front matter is not valid YAML: {cause}."
