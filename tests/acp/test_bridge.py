@@ -2,14 +2,17 @@
 
 import asyncio
 import os
+import pty
 import shlex
 import socket
+import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
 
+from bdk.interpreter import launch_for
 from bdk.testing import Gate, Reply, ScriptedModel, run
 from tests.acp.support import PEERS, eventually, opencode_settings
 from tests.hosting.plane import control_plane, printed, start, until
@@ -111,6 +114,33 @@ def test_ports_the_preview_and_who_may_use_them(plane, tmp_path, monkeypatch):
             assert "Another bridge" in (tmp_path / "log").read_text()
     until(lambda: not owner.http.get("/v1/bridges").json()["bridges"][0]["online"])
     assert "refused the key" in owner.run("bridge", *options, "--token=wrong").stderr
+
+
+@pytest.mark.heavy
+def test_it_signs_in_by_browser_and_takes_up_a_newer_key(plane, tmp_path):
+    invitation = plane.operate("invite", "user@example.com", "--team", "three").stdout.strip()
+    keyboard, terminal = pty.openpty()
+    launch, log = launch_for(None, "bridge", "--allow-port=1", f"--api-url={plane.url}"), tmp_path / "log"
+    env = {"BROWSER": "true", "BDK_CONFIG_DIR": str(tmp_path / "config")}
+    with log.open("wb") as output:
+        process = subprocess.Popen(launch.argv, env=launch.env | env, stdin=terminal, stdout=output, stderr=output)
+    try:
+        printed(process, log, "(Sign in to a control plane)")
+        os.write(keyboard, b"y\n\n")
+        httpx.post(printed(process, log, r"Open (\S+)\n"), data={"invitation": invitation}).raise_for_status()
+        printed(process, log, "(is connected)")
+        old = run("whoami", "--json", env=env).json["keyId"]
+        newer = plane.user("three")
+        assert run("login", input=newer.key, env=env).returncode == 0
+        plane.stop()
+        plane.operate("keys", "revoke", old)
+        plane.start()
+        until(lambda: [each["online"] for each in newer.http.get("/v1/bridges").json()["bridges"]] == [True])
+    finally:
+        process.terminate()
+        process.wait(60)
+        os.close(keyboard)
+        os.close(terminal)
 
 
 @pytest.mark.parametrize(
