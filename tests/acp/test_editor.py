@@ -65,5 +65,6 @@ async def test_an_editor_prompts_approves_and_cancels(tmp_path):
 
 
 def test_stdout_holds_only_protocol(tmp_path):
-    done = run("acp", "--dir", write_project(tmp_path, FILES), input="\n{oops\r\n")
+    done = run("acp", "--dir", write_project(tmp_path, FILES), input='\n{"method":"session/cancel"}\n{oops\r\n')
+    assert "Traceback" not in done.stderr
     assert (done.returncode, done.json["error"]["code"]) == (0, -32700)

@@ -171,7 +171,7 @@ async def test_the_sandbox_hides_secrets_and_other_sessions(tmp_path, monkeypatc
     write_project(tmp_path, {"p/.env": "MADE_UP=env\n", "config/key": "key\n"})
     async with open_agent(project(tmp_path / "p", cwd=None, sandbox=sandbox)) as host:
         other = write_project(host.workspaces.path("ses_other"), {"note": "theirs\n"})
-        order = f"cat own {tmp_path}/p/.env {tmp_path}/config/key {other}/note"
+        order = f"cat own {tmp_path}/p/.env {tmp_path}/config/key ../{other.name}/note"
         _, events = await say(host.target(), order, workspace_files={"own": "mine\n"})
     [text] = of(events, "turn.completed", "text")
     assert text.split() == (["mine"] if sandbox else ["mine", "MADE_UP=env", "key", "theirs"])

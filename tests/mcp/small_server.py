@@ -41,6 +41,7 @@ def answer(method, params):
 
 if "stubborn" in sys.argv:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+print("Starting up", flush=True)
 for line in sys.stdin:
     if "id" in (message := json.loads(line)):
         reply = answer(message["method"], message.get("params") or {})

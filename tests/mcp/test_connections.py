@@ -205,6 +205,7 @@ def test_health_shows_connections_and_no_child_outlives_a_killed_server(tmp_path
         until(lambda: "x is unavailable" in server.stderr)
         health = httpx.get(f"{server.url}/v1/health").text
         assert "degraded" in health
+        assert "Traceback" not in server.stderr
         assert "There is no program" in health
         server.process.kill()
         until(lambda: all(is_gone(int(pid)) for pid in pids))

@@ -72,7 +72,7 @@ class EditorAgent:
             return {"stopReason": await self._prompt(params["sessionId"], params["prompt"])}
         if not is_notification:
             raise RequestError.method_not_found(method)
-        if method == "session/cancel" and (thread := self._threads.get(params["sessionId"])):
+        if method == "session/cancel" and (thread := self._threads.get((params or {}).get("sessionId", ""))):
             thread.cancelled.set()
         return None
 

@@ -34,6 +34,8 @@ _INHERITED = ("LANG", "LC_ALL", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR",
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
 logger = logging.getLogger("bdk.mcp")
+# Many servers print a banner on stdout. The SDK would log a traceback for each such line.
+logging.getLogger("mcp.client.stdio").addFilter(lambda record: record.funcName != "_parse_line")
 
 
 @define
@@ -63,6 +65,8 @@ async def _child(link: Link, clues: Clues, ended: Callable[[], None]) -> AsyncIt
     async def pass_on(messages: Any) -> None:
         with sender, suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             async for message in messages:
+                if isinstance(message, Exception):
+                    logger.debug("%s printed a line that is not MCP: %s", link.name, shorten(str(message), 500))
                 await sender.send(message)
             ended()
             await in_thread(lambda: listener.join(0.2))
