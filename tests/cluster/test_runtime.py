@@ -2,7 +2,7 @@
 
 import pytest
 
-from bdk_cluster.postgres.store import open_store
+from bdk_runtime import backends, host
 from tests.runtime.conftest import start  # noqa: F401
 from tests.runtime.test_approvals_and_subagents import *  # noqa: F403
 from tests.runtime.test_recovery import *  # noqa: F403
@@ -13,5 +13,6 @@ pytestmark = pytest.mark.heavy
 
 @pytest.fixture(autouse=True)
 def clustered(monkeypatch, url, temporal, tmp_path):
-    options = {"agent": tmp_path.name, "temporal": temporal.address}
-    monkeypatch.setattr("bdk_runtime.host.open_store", lambda *_: open_store(url, options))
+    options = {"agent": tmp_path.name, "store": url, "temporal": temporal.address}
+    monkeypatch.setattr(host, "open_store", lambda folder, _: backends.open_store(folder, options))
+    monkeypatch.setattr(host, "open_dispatcher", lambda opened, _: backends.open_dispatcher(opened, options))

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from bdk.errors import ConflictError, UnavailableError, UnsupportedError
+from bdk.errors import UnavailableError, UnsupportedError
 from bdk.store import ABSENT, Enqueue, Put
 from bdk_cluster.postgres.schema import schema_of
 from bdk_cluster.postgres.store import open_store
@@ -80,19 +80,3 @@ async def test_newer_state_is_refused(store, connect, postgres, url, tmp_path):
     postgres.sql(f"UPDATE {schema_of(tmp_path.name)}.format SET version = 99", url.rpartition("/")[2])
     with pytest.raises(UnsupportedError, match="format 99"):
         await connect().__aenter__()
-
-
-async def test_temporal_gives_the_lease_to_one_replica_at_a_time(connect, temporal):
-    async def lead(replica):
-        while not await replica.try_lease():
-            await asyncio.sleep(0.1)
-
-    async with connect(temporal=temporal.address) as second:
-        async with connect(temporal=temporal.address) as first:
-            await lead(first)
-            assert not await second.try_lease()
-            assert await second.is_alive(first.process)
-            with pytest.raises(ConflictError, match="with --temporal"):
-                await connect().__aenter__()
-        assert not await second.is_alive(first.process)
-        await lead(second)

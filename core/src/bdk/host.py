@@ -102,5 +102,8 @@ class Dispatcher(Protocol):
     def cancel(self, session_id: str) -> None:
         """Cancel the session's `drive`, or take it out of the queue."""
 
+    def adopts(self, session_id: str) -> bool:
+        """The session has work and no live process. Whether this process is to take it over now."""
+
     async def drain(self, timeout: float) -> None:
         """Start no more, wait for those that run, and cancel what is left after `timeout` seconds."""

@@ -106,9 +106,10 @@ class SlotSpec(NamedTuple):
 
 
 class BackendSpec(NamedTuple):
-    """`name` is a URL scheme. `load` returns an async context manager of the back end.
+    """`load` returns an async context manager of the back end.
 
-    It takes the URL and the server's option values, among which `agent` is the agent's slug.
+    A store's `name` is a URL scheme. It takes the URL and the server's option values, among which `agent` is the
+    agent's slug. A dispatcher's `name` is the option of `serve` that chooses it. It takes that value and the host.
     """
 
     name: str

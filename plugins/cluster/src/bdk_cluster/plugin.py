@@ -1,4 +1,4 @@
-from bdk.plugin import BackendSpec, CommandSpec, OptionsSpec, ServiceSpec, Setting, hookimpl
+from bdk.plugin import BackendSpec, CommandSpec, OptionsSpec, Setting, hookimpl
 
 TEMPORAL_NAMESPACE = Setting("BDK_TEMPORAL_NAMESPACE", "The Temporal namespace.", default="default")
 TEMPORAL_API_KEY = Setting("BDK_TEMPORAL_API_KEY", "Temporal's API key. It turns TLS on.", secret=True)
@@ -7,17 +7,15 @@ TEMPORAL_TLS = Setting("BDK_TEMPORAL_TLS", "Reach Temporal over TLS.")
 
 @hookimpl
 def bdk_backends() -> list[BackendSpec]:
-    return [BackendSpec(name, "store", "bdk_cluster.postgres.store:open_store") for name in ("postgresql", "postgres")]
+    stores = [
+        BackendSpec(name, "store", "bdk_cluster.postgres.store:open_store") for name in ("postgresql", "postgres")
+    ]
+    return [*stores, BackendSpec("temporal", "dispatcher", "bdk_cluster.temporal.dispatcher:open_dispatcher")]
 
 
 @hookimpl
 def bdk_options() -> list[OptionsSpec]:
     return [OptionsSpec("cluster", "serve", "bdk_cluster.options:OPTIONS")]
-
-
-@hookimpl
-def bdk_services() -> list[ServiceSpec]:
-    return [ServiceSpec("cluster", "bdk_cluster.service:service")]
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from bdk.errors import InvalidError
+from bdk.errors import InvalidError, UnavailableError
 from bdk.schema import plain
 from bdk.sessions import OPERATOR, Caller, Session
 
@@ -40,6 +40,7 @@ class RunContext:
         self._record = record
         self.principal = session.principal if session else caller.principal
         self._has_scratch = False
+        self._process = host.store.process
 
     @property
     def workspace(self) -> Path:
@@ -98,4 +99,11 @@ class RunContext:
         if threading.get_ident() == self.host.loop_thread:
             work.close()
             raise InvalidError("ctx.wait is for plain functions. In an async one, use await.")
-        return asyncio.run_coroutine_threadsafe(work, self.host.loop).result()
+        return asyncio.run_coroutine_threadsafe(self._unless_fenced(work), self.host.loop).result()
+
+    async def _unless_fenced(self, work: Coroutine[Any, Any, T]) -> T:
+        """A thread cannot be cancelled, so it may outlive the name under which its replica was presumed dead."""
+        if self.host.store.process != self._process:
+            work.close()
+            raise UnavailableError("This replica was presumed dead since the call began.", code="replica_fenced")
+        return await work

@@ -18,16 +18,23 @@ class LocalDispatcher:
         self._queued: dict[str, Drive] = {}
         self._is_draining = False
 
+    @property
+    def has_room(self) -> bool:
+        return len(self._running) < self._limits().max_running_turns and not self._is_draining
+
+    @property
+    def queued(self) -> int:
+        return len(self._queued)
+
     def admit(self) -> bool:
         if self._is_draining:
             raise UnavailableError("The agent is shutting down. Send the message again.", code="draining")
-        limits = self._limits()
-        if len(self._running) < limits.max_running_turns:
+        if self.has_room:
             return True
-        if len(self._queued) < limits.max_queued_turns:
+        if self.queued < self._limits().max_queued_turns:
             return False
         raise OverloadedError(
-            f"{len(self._running)} turns are running and {len(self._queued)} are queued. "
+            f"{len(self._running)} turns are running and {self.queued} are queued. "
             "Try again later, or raise max_running_turns or max_queued_turns."
         )
 
@@ -42,12 +49,15 @@ class LocalDispatcher:
             task.cancel()
             self._fill()
 
+    def adopts(self, session_id: str) -> bool:
+        return True
+
     async def drain(self, timeout: float) -> None:
         self._is_draining = True
         await self._tasks.finish(timeout)
 
     def _fill(self) -> None:
-        while self._queued and len(self._running) < self._limits().max_running_turns and not self._is_draining:
+        while self._queued and self.has_room:
             session_id = next(iter(self._queued))
             self._running[session_id] = self._tasks.start(self._run(session_id, self._queued.pop(session_id)))
 

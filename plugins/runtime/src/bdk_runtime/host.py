@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from bdk.errors import BdkError, UnavailableError, describe
 from bdk.events import Event
-from bdk.host import Dispatcher, Origin
+from bdk.host import Origin
 from bdk.models import Model
 from bdk.project import Project
 from bdk.sessions import OPERATOR, Caller, Receipt, Send, Session
 from bdk.store import Change, SharedStore, Store
 from bdk.tools import Tool
-from bdk_runtime.backends import open_store
+from bdk_runtime.backends import open_dispatcher, open_store
 from bdk_runtime.background import Background
 from bdk_runtime.context import RunContext
 from bdk_runtime.dispatch import LocalDispatcher
@@ -55,10 +55,9 @@ class AgentHost:
         self.loop = asyncio.get_running_loop()
         self.loop_thread = threading.get_ident()
         self.prompts = Prompts(store)
-        self.dispatcher: Dispatcher = LocalDispatcher(lambda: self.project.agent)
         self._background = Background()
-        self.logs = SessionLogs(store, self.dispatcher, self._background, self._drive)
-        intake = Intake(self.logs, self.dispatcher)
+        self.logs = SessionLogs(store, LocalDispatcher(lambda: self.project.agent), self._background, self._drive)
+        intake = Intake(self.logs)
         self._relay = Relay(self.logs, intake, self._background)
         self.desk = Desk(self.logs, intake, self._relay, state_dir, lambda: self.workspaces)
         self._hooks = Hooks(self)
@@ -157,7 +156,7 @@ class AgentHost:
 
     async def drain(self, timeout: float) -> None:
         """Turns that outlast `timeout` stay stored as they are, for the next server to go on with."""
-        await self.dispatcher.drain(timeout)
+        await self.logs.dispatcher.drain(timeout)
         await asyncio.gather(*(log.stored() for log in self.logs.all_active()), return_exceptions=True)
 
     async def aclose(self) -> None:
@@ -210,10 +209,11 @@ async def open_host(
     """Run a loaded project. `embedded` allows the embedded model as a last resort; `model` stands in for any."""
     async with open_store(state_dir, options) as store:
         host = AgentHost(project, state_dir, store, Models(embedded=embedded, stand_in=model))
-        try:
-            yield host
-        finally:
-            await host.aclose()
+        async with open_dispatcher(host, options) or nullcontext(host.logs.dispatcher) as host.logs.dispatcher:
+            try:
+                yield host
+            finally:
+                await host.aclose()
 
 
 @asynccontextmanager

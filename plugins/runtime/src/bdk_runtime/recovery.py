@@ -36,8 +36,10 @@ class Recovery:
         others = {stored.holder for stored in held if stored.holder and stored.holder != store.process}
         alive = {holder for holder in others if await store.is_alive(holder)}
         for stored in held:
-            if not (stored.holder in alive or stored.session.root_id or logs.active(stored.session.session_id)):
-                await logs.recover(stored.session.session_id)
+            session_id = stored.session.session_id
+            is_attended = stored.holder in alive or stored.session.root_id or logs.active(session_id)
+            if not is_attended and logs.dispatcher.adopts(session_id):
+                await logs.recover(session_id)
 
     async def _watch(self) -> None:
         for sweeps in count(1):

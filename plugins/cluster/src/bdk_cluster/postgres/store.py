@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -29,26 +29,17 @@ class _Write(NamedTuple):
 
 @asynccontextmanager
 async def open_store(url: str, options: Mapping[str, Any]) -> AsyncIterator[SharedStore]:
-    """`options` has the `agent`'s slug, and perhaps the address of `temporal`."""
-    address = options.get("temporal")
-    async with AsyncExitStack() as stack:
-        database = await stack.enter_async_context(open_database(url, options["agent"]))
-        store = PostgresStore(database, watched=bool(address))
-        if address:
-            from bdk_cluster.temporal.replica import Replica, connect
-
-            replica = Replica(await connect(address), database.schema, store.membership)
-            store.lease = replica.try_lease
-        stack.push_async_callback(store.aclose)
-        await store.join()
-        if address:
-            await stack.enter_async_context(replica.running(before_leaving=store.aclose))
-        yield store
+    """`options` has the `agent`'s slug. With `temporal`, the dispatcher has this replica watched."""
+    async with open_database(url, options["agent"]) as database:
+        async with aclosing(PostgresStore(database, watched=bool(options.get("temporal")))) as store:
+            await store.join()
+            yield store
 
 
 class PostgresStore(Reading):
     def __init__(self, database: Database, *, watched: bool) -> None:
         super().__init__(database)
+        self.schema = database.schema
         self.membership = Membership(database, self._hear, watched=watched)
         self.lease: Callable[[], Awaitable[bool]] = self.membership.try_lease
         self._writes = GroupCommit(self._commit)
@@ -90,6 +81,14 @@ class PostgresStore(Reading):
 
     async def enqueued(self, queue: str, timeout: float) -> None:
         await self._arrivals.wait(queue, timeout)
+
+    async def unheld_count(self) -> int:
+        """How many sessions wait for a replica."""
+        return int(
+            await self._database.value(
+                "SELECT count(*) FROM sessions WHERE held AND holder IS NULL AND root_id IS NULL"
+            )
+        )
 
     async def tidy(self) -> None:
         expired = f"SELECT ctid FROM records WHERE expires <= $1 LIMIT {_TIDY_BATCH} FOR UPDATE SKIP LOCKED"

@@ -1,1 +1,1 @@
-"""Failover and the lease, decided by Temporal."""
+"""Turns, failover, timers and the lease, distributed by Temporal."""

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 from temporalio import activity
 from temporalio.client import Client
@@ -18,7 +19,7 @@ from bdk.errors import InvalidError, UnavailableError, describe
 from bdk.text import shorten
 from bdk_cluster.plugin import TEMPORAL_API_KEY, TEMPORAL_NAMESPACE, TEMPORAL_TLS
 from bdk_cluster.postgres.membership import Membership
-from bdk_cluster.temporal.workflows import Watch
+from bdk_cluster.temporal.workflows import Turns, Watch
 from bdk_runtime.background import Background
 
 HEARTBEAT = timedelta(seconds=1)
@@ -26,6 +27,12 @@ CALL = timedelta(seconds=3)
 TASK = timedelta(seconds=2)
 """A frozen replica's open poll can swallow one workflow task. After this long, another replica gets it."""
 REWATCH_SECONDS = 10
+
+MAX_CLAIMS = 4
+MAX_ACTIVITIES = 100_000
+"""No limit in effect: `max_running_turns` is the limit."""
+
+Activity = Callable[..., Awaitable[Any]]
 
 log = logging.getLogger("bdk.cluster")
 
@@ -48,6 +55,22 @@ async def connect(address: str) -> Client:
         raise UnavailableError(f"Cannot reach Temporal at {address}: {shorten(str(error), 300)}") from None
 
 
+@asynccontextmanager
+async def heartbeats() -> AsyncIterator[None]:
+    """Tell Temporal meanwhile that the current activity is alive."""
+    beating = asyncio.create_task(_beat())
+    try:
+        yield
+    finally:
+        beating.cancel()
+
+
+async def _beat() -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT.total_seconds())
+        activity.heartbeat()
+
+
 class Replica:
     def __init__(self, client: Client, agent_queue: str, membership: Membership) -> None:
         self._client = client
@@ -57,14 +80,16 @@ class Replica:
         self._background = Background()
 
     @asynccontextmanager
-    async def running(self, before_leaving: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    async def running(
+        self, claim: Activity, drive: Activity, before_leaving: Callable[[], Awaitable[None]]
+    ) -> AsyncIterator[None]:
         # Its warnings are of missed heartbeats and cancelled activities, which are routine here.
         logging.getLogger("temporalio").setLevel(logging.ERROR)
         try:
             await self._watch_all()
         except RPCError as error:
             raise UnavailableError(f"Cannot use Temporal: {error.message}") from None
-        self._background.start(self._serve())
+        self._background.start(self._serve(claim, drive))
         try:
             yield
         finally:
@@ -109,11 +134,11 @@ class Replica:
         if await self._watch(name := self._membership.name):
             await asyncio.gather(*(self._watch(other) for other in await self._membership.names() if other != name))
 
-    async def _serve(self) -> None:
+    async def _serve(self, claim: Activity, drive: Activity) -> None:
         while True:
             name = self._membership.name
             try:
-                async with self._shared_worker(), self._own_worker(name):
+                async with self._shared_worker(claim), self._own_worker(name, drive):
                     await self._stay_watched(name)
             except Exception as error:
                 log.error("The Temporal worker failed, and starts again: %s", describe(error))
@@ -131,7 +156,7 @@ class Replica:
                 due = loop.time() + REWATCH_SECONDS
             await asyncio.sleep(0.25)
 
-    def _shared_worker(self) -> Worker:
+    def _shared_worker(self, claim: Activity) -> Worker:
         @activity.defn
         async def fence(process: str) -> None:
             await self._membership.fence(process)
@@ -140,28 +165,32 @@ class Replica:
         return Worker(
             self._client,
             task_queue=self._queue,
-            workflows=[Watch],
-            activities=[fence],
-            no_remote_activities=True,
+            workflows=[Watch, Turns],
+            activities=[fence, claim],
+            max_concurrent_activities=MAX_CLAIMS,
+            max_heartbeat_throttle_interval=HEARTBEAT,
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_cached_workflows=0,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
         )
 
-    def _own_worker(self, name: str) -> Worker:
+    def _own_worker(self, name: str, drive: Activity) -> Worker:
         @activity.defn
         async def attend(leads: bool) -> None:
             if leads and not self._membership.leads and name == self._membership.name:
                 await self._membership.lead()
                 self._granted.set()
-            while True:
-                activity.heartbeat()
-                await asyncio.sleep(HEARTBEAT.total_seconds())
+            await _beat()
 
         @activity.defn
         async def answer() -> None:
             pass
 
         return Worker(
-            self._client, task_queue=name, activities=[attend, answer], max_heartbeat_throttle_interval=HEARTBEAT
+            self._client,
+            task_queue=name,
+            activities=[attend, answer, drive],
+            max_concurrent_activities=MAX_ACTIVITIES,
+            max_heartbeat_throttle_interval=HEARTBEAT,
         )

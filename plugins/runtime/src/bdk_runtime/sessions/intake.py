@@ -9,7 +9,7 @@ from attrs import evolve
 
 from bdk.clock import new_id, timestamp
 from bdk.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, OverloadedError
-from bdk.host import Dispatcher, Overrides
+from bdk.host import Overrides
 from bdk.schema import plain
 from bdk.sessions import MAX_MESSAGE_CHARS, MAX_WAITING_MESSAGES, Caller, Receipt, Session
 from bdk.store import DeleteSession, StaleWriteError, StoredSession
@@ -45,9 +45,8 @@ def check_delivery(request: Deliver, session: Session) -> None:
 
 
 class Intake:
-    def __init__(self, logs: SessionLogs, dispatcher: Dispatcher) -> None:
+    def __init__(self, logs: SessionLogs) -> None:
         self._logs = logs
-        self._dispatcher = dispatcher
         self._overrides: WeakValueDictionary[str, Overrides] = WeakValueDictionary()
         """So that an eval's stand-ins outlast its log's stay in memory."""
 
@@ -94,14 +93,14 @@ class Intake:
         if log:
             check_delivery(request, log.session)
             _check_room(log)
-        starts_at_once = (log is not None and log.state.has_work) or self._dispatcher.admit()
+        starts_at_once = (log is not None and log.state.has_work) or self._logs.dispatcher.admit()
         log = log or self._logs.create(_new_session(request, data.get("attributes", {})))
         if origin.overrides:
             log.overrides = self._overrides[log.id] = origin.overrides
 
         state, index = log.state, log.next_index
         if state.turn and send.admission == "preempt":
-            self._dispatcher.cancel(log.id)
+            self._logs.dispatcher.cancel(log.id)
             fail_turn(log, "cancelled", "A new message interrupted the turn.")
         # The turn begins on the loop's next pass. Asking first lets its opening events share this write.
         self._logs.dispatch(log)
@@ -123,7 +122,7 @@ class Intake:
     def _stop(self, log: SessionLog, *, drop_waiting: bool) -> bool:
         if not (log.state.turn or log.state.unread):
             return False
-        self._dispatcher.cancel(log.id)
+        self._logs.dispatcher.cancel(log.id)
         fail_turn(log, "cancelled", "The turn was stopped.")
         if drop_waiting and log.state.unread:
             fail_turn(log, "cancelled", "The turn was stopped.")

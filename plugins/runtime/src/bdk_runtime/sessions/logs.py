@@ -9,7 +9,7 @@ from bdk.errors import BdkError, ConflictError, NotFoundError, UnavailableError,
 from bdk.events import Event
 from bdk.host import Dispatcher
 from bdk.sessions import Session
-from bdk.store import ABSENT, StaleWriteError, Store, StoredSession
+from bdk.store import ABSENT, SaveSession, StaleWriteError, Store, StoredSession
 from bdk_runtime.background import Background
 from bdk_runtime.sessions.ending import fail_turn, rest
 from bdk_runtime.sessions.log import SessionLog
@@ -51,7 +51,7 @@ class SessionLogs:
     ) -> None:
         self.store = store
         self.listeners: list[Callable[[Session, Event], None]] = []
-        self._dispatcher = dispatcher
+        self.dispatcher = dispatcher
         self._background = background
         self._drive = drive
         self._logs: dict[str, SessionLog] = {}
@@ -103,12 +103,20 @@ class SessionLogs:
                 if not is_current:
                     if log and log.state.has_work:
                         check_takeover(log.session)
-                    self._replace(session_id, log)
+                    self._replace(session_id, log, was_cut_off=bool(stored and stored.holder))
                 break
         return log
 
     def dispatch(self, log: SessionLog) -> None:
-        self._dispatcher.dispatch(log.id, lambda: self._drive(log))
+        self.dispatcher.dispatch(log.id, lambda: self._drive(log))
+
+    async def release(self, log: SessionLog) -> None:
+        """Let go of a queued session, all of whose events are stored, so that any process may run it."""
+        self.dispatcher.cancel(log.id)
+        self.forget(log.id)
+        log.abandon(StaleWriteError("The session was handed on."))
+        unheld = StoredSession(log.session, log.version + 1, log.next_index, None, log.recoveries)
+        await self.store.write(SaveSession(unheld, []))
 
     def forget(self, session_id: str) -> None:
         self._logs.pop(session_id, None)
@@ -140,7 +148,7 @@ class SessionLogs:
     def broke(self, log: SessionLog, error: BaseException) -> None:
         if self._logs.get(log.id) is not log:
             return
-        self._dispatcher.cancel(log.id)
+        self.dispatcher.cancel(log.id)
         self.forget(log.id)
         if isinstance(error, StaleWriteError):
             self._background.start(self.recover(log.id))
@@ -183,18 +191,18 @@ class SessionLogs:
                 log.children[call_id] = await self._load(child)
         return log
 
-    def _replace(self, session_id: str, log: SessionLog | None) -> None:
+    def _replace(self, session_id: str, log: SessionLog | None, *, was_cut_off: bool) -> None:
         self.forget(session_id)
         if log is None:
             return
         self._logs[session_id] = log
         if log.state.has_work and not log.session.root_id:
+            log.recoveries += was_cut_off
             self._take_over(log)
         else:
             self._keep_idle(log)
 
     def _take_over(self, log: SessionLog) -> None:
-        log.recoveries += 1
         turn = log.state.turn
         if log.session.purpose == "eval" or log.recoveries > MAX_RECOVERIES:
             cause = "An eval's turn is not resumed." if log.session.purpose else "It was cut off too often."

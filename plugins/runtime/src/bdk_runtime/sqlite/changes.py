@@ -63,7 +63,7 @@ def scope_word(namespace: str) -> str:
 
 
 def is_held(stored: StoredSession) -> bool:
-    return stored.holder is not None or stored.session.status in ("queued", "running")
+    return stored.holder is not None or stored.session.running or stored.session.status in ("queued", "running")
 
 
 def label_of(session: Session) -> str:
