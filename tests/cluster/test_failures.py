@@ -137,7 +137,13 @@ async def test_nothing_is_lost_or_repeated(tmp_path, url, postgres, temporal):
 
             await asyncio.to_thread(postgres.restart, 1)
             await asyncio.sleep(2)
-            await asyncio.to_thread(temporal.restart, 5)
+            await asyncio.to_thread(temporal.stop)
+            try:
+                outage = asyncio.create_task(asyncio.sleep(5))
+                assert (await clients.settle(await clients.send(None, "say"), dice))[-2]["type"] == "turn.completed"
+                await outage
+            finally:
+                await asyncio.to_thread(temporal.start)
             await asyncio.sleep(10)
 
             clients.is_done = True

@@ -33,7 +33,8 @@ def test_files_follow_a_session_and_its_text_stays_out_of_temporal(tmp_path, url
         tool(b, session_id, "move", old="a.txt", new="c.txt")
         assert tool(a, session_id, "files") == {"c.txt": "one", "sub/b.txt": "seed"}
     history = b"".join(file.read_bytes() for file in temporal.folder.glob("db*"))
-    assert b"bdk.watch" in history
+    assert b"bdk.session" in history
+    assert session_id.encode() in history
     assert [secret for secret in ("a private matter", "Noted.", PASSWORD) if secret.encode() in history] == []
 
 

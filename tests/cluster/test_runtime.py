@@ -3,6 +3,7 @@
 import pytest
 
 from bdk_runtime import backends, host
+from tests.runtime import test_recovery as recovery
 from tests.runtime.conftest import start  # noqa: F401
 from tests.runtime.test_approvals_and_subagents import *  # noqa: F403
 from tests.runtime.test_recovery import *  # noqa: F403
@@ -13,6 +14,12 @@ pytestmark = pytest.mark.heavy
 
 @pytest.fixture(autouse=True)
 def clustered(monkeypatch, url, temporal, tmp_path):
+    monkeypatch.setattr("bdk_runtime.sessions.logs.MAX_RECOVERIES", 1)  # Each restart takes seconds here.
+    monkeypatch.setattr(recovery, "MAX_RECOVERIES", 1)
     options = {"agent": tmp_path.name, "store": url, "temporal": temporal.address}
     monkeypatch.setattr(host, "open_store", lambda folder, _: backends.open_store(folder, options))
     monkeypatch.setattr(host, "open_dispatcher", lambda opened, _: backends.open_dispatcher(opened, options))
+
+
+async def test_any_order_of_requests_and_restarts_keeps_the_promises(start):  # noqa: F811
+    await recovery.test_any_order_of_requests_and_restarts_keeps_the_promises(start, seed=0)

@@ -30,10 +30,13 @@ class _Write(NamedTuple):
 @asynccontextmanager
 async def open_store(url: str, options: Mapping[str, Any]) -> AsyncIterator[SharedStore]:
     """`options` has the `agent`'s slug. With `temporal`, the dispatcher has this replica watched."""
-    async with open_database(url, options["agent"]) as database:
-        async with aclosing(PostgresStore(database, watched=bool(options.get("temporal")))) as store:
-            await store.join()
-            yield store
+    watched = bool(options.get("temporal"))
+    async with (
+        open_database(url, options["agent"]) as database,
+        aclosing(PostgresStore(database, watched=watched)) as store,
+    ):
+        await store.join()
+        yield store
 
 
 class PostgresStore(Reading):

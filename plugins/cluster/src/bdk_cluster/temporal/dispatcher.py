@@ -13,8 +13,10 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from bdk.errors import BdkError, UnavailableError, UsageError
+from bdk.serving import Mount, Service
 from bdk_cluster.postgres.store import PostgresStore
 from bdk_cluster.temporal.replica import CALL, TASK, Replica, connect, heartbeats
+from bdk_cluster.temporal.timers import TemporalTimers
 from bdk_cluster.temporal.workflows import ANYWHERE, Turns
 from bdk_runtime.background import Background
 from bdk_runtime.dispatch import Drive, LocalDispatcher
@@ -23,8 +25,8 @@ from bdk_runtime.sessions.requests import Stop
 
 PATIENCE_SECONDS = 2.0
 """How long a turn waits for its activity. Then it starts anyway, and the activity joins it later."""
-ROOM_SECONDS = 1.0
-"""How long a full replica keeps a queued session before others are asked."""
+LOOKS_FOR_ROOM, LOOK_SECONDS = 5, 0.2
+"""A full replica keeps a queued session this long before others are asked."""
 REMEMBER_SECONDS = 30
 
 log = logging.getLogger("bdk.cluster")
@@ -47,7 +49,7 @@ class TemporalDispatcher(LocalDispatcher):
 
     def __init__(self, client: Client, host: AgentHost, store: PostgresStore) -> None:
         super().__init__(lambda: host.project.agent)
-        self.client = client
+        self._client = client
         self._host = host
         self._store = store
         self._background = Background()
@@ -80,8 +82,11 @@ class TemporalDispatcher(LocalDispatcher):
         if session_id in self._reported:
             return self.has_room
         self._reported.add(session_id)
-        self._background.start(self._wake_anywhere(session_id))
+        self._background.start(self._wake(session_id, ANYWHERE))
         return False
+
+    def timers(self, mount: Mount) -> Service:
+        return TemporalTimers(mount, self._client, self._store.schema)
 
     @activity.defn
     async def claim(self, session_id: str) -> str | None:
@@ -89,14 +94,12 @@ class TemporalDispatcher(LocalDispatcher):
         async with heartbeats():
             if (place := await self._place_of(session_id)) != ANYWHERE:
                 return place
-            with suppress(TimeoutError):
-                async with asyncio.timeout(ROOM_SECONDS):
-                    while not self.has_room:
-                        await asyncio.sleep(0.05)
-            if self.has_room:
-                await self._host.logs.recover(session_id)
-            if self._host.logs.active(session_id):
-                return self._store.process
+            for _ in range(LOOKS_FOR_ROOM):
+                if self.has_room:
+                    await self._host.logs.recover(session_id)
+                if self._host.logs.active(session_id):
+                    return self._store.process
+                await asyncio.sleep(LOOK_SECONDS)
         return ANYWHERE
 
     @activity.defn
@@ -137,7 +140,7 @@ class TemporalDispatcher(LocalDispatcher):
     async def _await_activity(self, session_id: str, drive: Drive) -> None:
         if session_id not in self._driven:
             start = self._starts[session_id] = asyncio.Event()
-            self._background.start(self._wake_here(session_id))
+            self._background.start(self._wake(session_id, self._store.process))
             try:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(start.wait(), PATIENCE_SECONDS if self._is_reachable else 0)
@@ -159,35 +162,32 @@ class TemporalDispatcher(LocalDispatcher):
                 return
             self._unheld += 1
             await logs.release(session)
-        await self._wake_anywhere(session_id)
+        await self._wake(session_id, ANYWHERE)
 
-    async def _wake_here(self, session_id: str) -> None:
-        while not await self._wake(session_id, self._store.process) and session_id in self._running:
+    async def _wake(self, session_id: str, place: str) -> None:
+        """Start the session's workflow or signal it, as soon as Temporal can be reached."""
+        while True:
+            try:
+                await self._client.start_workflow(
+                    Turns.run,
+                    args=[session_id, None],
+                    id=f"{self._store.schema}/{session_id}",
+                    task_queue=self._store.schema,
+                    start_signal="wake",
+                    start_signal_args=[place],
+                    task_timeout=TASK,
+                    rpc_timeout=CALL,
+                )
+            except RPCError as error:
+                if self._is_reachable:
+                    log.warning("Cannot use Temporal, so turns stay on this replica for now: %s", error.message)
+                self._is_reachable = False
+            else:
+                self._is_reachable = True
+                return
             await asyncio.sleep(1)
-
-    async def _wake_anywhere(self, session_id: str) -> None:
-        while not await self._wake(session_id, ANYWHERE):
-            await asyncio.sleep(1)
-
-    async def _wake(self, session_id: str, place: str) -> bool:
-        try:
-            await self.client.start_workflow(
-                Turns.run,
-                args=[session_id, None],
-                id=f"{self._store.schema}/{session_id}",
-                task_queue=self._store.schema,
-                start_signal="wake",
-                start_signal_args=[place],
-                task_timeout=TASK,
-                rpc_timeout=CALL,
-            )
-        except RPCError as error:
-            if self._is_reachable:
-                log.warning("Cannot use Temporal, so turns stay on this replica for now: %s", error.message)
-            self._is_reachable = False
-        else:
-            self._is_reachable = True
-        return self._is_reachable
+            if place != ANYWHERE and session_id not in self._running:
+                return
 
     async def _keep_count(self) -> None:
         for seconds in count(1):

@@ -19,7 +19,7 @@ from bdk.errors import InvalidError, UnavailableError, describe
 from bdk.text import shorten
 from bdk_cluster.plugin import TEMPORAL_API_KEY, TEMPORAL_NAMESPACE, TEMPORAL_TLS
 from bdk_cluster.postgres.membership import Membership
-from bdk_cluster.temporal.workflows import Turns, Watch
+from bdk_cluster.temporal.workflows import Alarm, Turns, Watch
 from bdk_runtime.background import Background
 
 HEARTBEAT = timedelta(seconds=1)
@@ -165,7 +165,7 @@ class Replica:
         return Worker(
             self._client,
             task_queue=self._queue,
-            workflows=[Watch, Turns],
+            workflows=[Alarm, Turns, Watch],
             activities=[fence, claim],
             max_concurrent_activities=MAX_CLAIMS,
             max_heartbeat_throttle_interval=HEARTBEAT,

@@ -68,6 +68,31 @@ class Turns:
         return left
 
 
+@workflow.defn(name="bdk.alarm")
+class Alarm:
+    """A schedule or a reminder. It rings on the replica with the lease, which says when it is due next."""
+
+    @workflow.run
+    async def run(self, name: str, due: float | None) -> None:
+        while due is not None:
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(args=[name, due])
+            if (pause := due - workflow.time()) > 0:
+                await workflow.sleep(pause)
+            due = await workflow.execute_activity(
+                "ring",
+                name,
+                task_queue=alarms_of(workflow.info().task_queue),
+                start_to_close_timeout=_UNLIMITED,
+                heartbeat_timeout=SILENCE,
+                retry_policy=_AGAIN,
+            )
+
+
+def alarms_of(agent_queue: str) -> str:
+    return f"{agent_queue}/alarms"
+
+
 @workflow.defn(name="bdk.watch")
 class Watch:
     """Temporal runs one workflow of an id at a time. So the replica that is watched under the lease's id leads."""

@@ -29,7 +29,7 @@ def is_permanent(error: Exception) -> bool:
     return isinstance(error, BdkError) and error.kind not in ("transient", "conflict", "unknown_outcome")
 
 
-async def finish(tasks: Collection[asyncio.Task[None]], timeout: float = DRAIN_SECONDS) -> None:
+async def finish(tasks: Collection[asyncio.Task[object]], timeout: float = DRAIN_SECONDS) -> None:
     """Give tasks a while to end. None outlives this call, even if the server runs out of patience and cancels it."""
     try:
         if tasks:

@@ -81,18 +81,24 @@ async def catch_up(host: Host, schedule: Schedule, now: float) -> None:
     await fire(host, schedule, done_until(now))
 
 
+async def attempt(host: Host, schedule: Schedule, errors: dict[str, str]) -> float:
+    """Fire a schedule if it is due. Returns when to call again. `errors` gets its last failure, by name."""
+    now = time.time()
+    try:
+        await catch_up(host, schedule, now)
+    except Exception as error:
+        errors[schedule.name] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}: {describe(error)}"
+        if not isinstance(error, HandlerError):
+            log.error("The schedule %s could not fire: %s", schedule.name, describe(error))
+            return min(schedule.cron.after(now), now + LONGEST_SLEEP)
+    return schedule.cron.after(now)
+
+
 async def keep(host: Host, schedule: Schedule, stopping: asyncio.Event, errors: dict[str, str]) -> None:
-    """Fire a schedule until `stopping` is set. `errors` gets its last failure, by name."""
+    """Fire a schedule until `stopping` is set."""
     while not stopping.is_set():
-        now = time.time()
-        pause = min(schedule.cron.after(now) - now, LONGEST_SLEEP)
+        due = await attempt(host, schedule, errors)
         try:
-            await catch_up(host, schedule, now)
-        except Exception as error:
-            errors[schedule.name] = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}: {describe(error)}"
-            if not isinstance(error, HandlerError):
-                log.error("The schedule %s could not fire: %s", schedule.name, describe(error))
-        try:
-            await asyncio.wait_for(stopping.wait(), now + pause - time.time())
+            await asyncio.wait_for(stopping.wait(), min(due - time.time(), LONGEST_SLEEP))
         except TimeoutError:
             continue
