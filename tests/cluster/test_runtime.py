@@ -14,11 +14,16 @@ pytestmark = pytest.mark.heavy
 
 @pytest.fixture(autouse=True)
 def clustered(monkeypatch, url, temporal, tmp_path):
-    monkeypatch.setattr("bdk_runtime.sessions.logs.MAX_RECOVERIES", 1)  # Each restart takes seconds here.
-    monkeypatch.setattr(recovery, "MAX_RECOVERIES", 1)
     options = {"agent": tmp_path.name, "store": url, "temporal": temporal.address}
     monkeypatch.setattr(host, "open_store", lambda folder, _: backends.open_store(folder, options))
     monkeypatch.setattr(host, "open_dispatcher", lambda opened, _: backends.open_dispatcher(opened, options))
+
+
+# Shorter forms, since each restart takes seconds here.
+async def test_a_turn_that_keeps_killing_the_process_is_given_up(start, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("bdk_runtime.sessions.logs.MAX_RECOVERIES", 1)
+    monkeypatch.setattr(recovery, "MAX_RECOVERIES", 1)
+    await recovery.test_a_turn_that_keeps_killing_the_process_is_given_up(start)
 
 
 async def test_any_order_of_requests_and_restarts_keeps_the_promises(start):  # noqa: F811
