@@ -85,7 +85,7 @@ def test_dry_run_changes_nothing(bdk, tmp_path):
     assert bdk("touch", "old", "new", "--dry-run").stdout == "no-op        Create old\nwould-apply  Create new\n"
     failing = bdk("touch", "new", "no/such", "--dry-run", "--output", "json")
     assert (failing.returncode, failing.json["preview"]["verdict"]) == (1, "would-fail")
-    assert failing.json["error"]["message"] == "No such folder."
+    assert (failing.json["preview"]["tier"], failing.json["error"]["message"]) == ("predicted", "No such folder.")
     refused = bdk("touch", "locked", "--dry-run", "--output", "json").json
     assert (refused["preview"]["verdict"], refused["error"]["kind"]) == ("would-fail", "conflict")
     schema = bdk("touch", "--describe", "--output", "json").json["description"]["dryRun"]["outputSchema"]

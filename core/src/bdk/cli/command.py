@@ -30,7 +30,7 @@ from cleo.io.inputs.argument import Argument
 from cleo.io.inputs.option import Option
 
 from bdk.cli.console import Console
-from bdk.cli.effects import Effect
+from bdk.cli.effects import Effect, Tier
 from bdk.cli.inputs import Inputs
 from bdk.cli.options import TEXT
 from bdk.cli.signals import Signals
@@ -59,7 +59,9 @@ class Command(Inputs, BaseCommand, Generic[Result]):
     """If the command writes to stdout as it goes, a sentence on what it writes, for `--describe`."""
     forwards_options: ClassVar[bool] = False
     """After the first argument, take options that the command does not have as further arguments."""
-    default_limit: ClassVar[int] = 100
+    default_limit: ClassVar[int | None] = 100
+    preview_tier: ClassVar[Tier] = "predicted"
+    """`preconditions-checked` if `effects` reads the present state and makes the checks that `perform` makes."""
 
     console: Console
     signals: Signals

@@ -7,6 +7,7 @@ from attrs import frozen
 from bdk.text import table
 
 Verdict = Literal["would-apply", "no-op", "would-fail"]
+Tier = Literal["preconditions-checked", "predicted"]
 
 
 @frozen
@@ -20,14 +21,15 @@ class Effect:
 
 @frozen
 class Preview:
+    tier: Tier
     verdict: Verdict
     effects: list[Effect]
 
     @classmethod
-    def of(cls, effects: list[Effect]) -> "Preview":
+    def of(cls, effects: list[Effect], tier: Tier) -> "Preview":
         verdicts = {effect.verdict for effect in effects}
         by_weight: tuple[Verdict, ...] = ("would-fail", "would-apply")
-        return cls(next((verdict for verdict in by_weight if verdict in verdicts), "no-op"), effects)
+        return cls(tier, next((verdict for verdict in by_weight if verdict in verdicts), "no-op"), effects)
 
     def __str__(self) -> str:
         rows = [

@@ -51,7 +51,7 @@ class Invocation:
         console.interactive &= "non-interactive" not in given
         if (style := line.value(options.OUTPUT)) is not None and style.lower() != "text":
             if style.lower() not in ("json", "yaml"):
-                raise UsageError(f"--output takes json or yaml, not '{style}'.")
+                raise UsageError(f"--output takes json, yaml or text, not '{style}'.")
             self.envelope = "json" if style.lower() == "json" else "yaml"
         if (style := line.value(options.LOG_FORMAT)) is not None:
             if style.lower() not in ("text", "jsonl"):
@@ -108,7 +108,7 @@ class Invocation:
         except BdkError as refusal:
             self.console.log("error", refusal.message, kind=refusal.kind, code=refusal.code)
             effects, error = [Effect(f"bdk {self.name}", "would-fail", refusal.message)], refusal
-        preview = Preview.of(effects)
+        preview = Preview.of(effects, self.command.preview_tier)
         beside = {"error": failure(error)} if error else {}
         self._print("preview", preview, None if self.command.wants_json else str(preview), beside)
         return error.exit_code if error else 0

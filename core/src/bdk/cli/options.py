@@ -29,7 +29,7 @@ YES = option("yes", "y", "Do not ask for confirmation.")
 JSON = flag_option("json", "Print the result as JSON.")
 TEXT = flag_option("text", "Print the result as text.")
 
-OUTPUT = value_option("output", "Print the result or the error in an envelope: json or yaml.")
+OUTPUT = value_option("output", "Print the result or the error in an envelope: json or yaml. text has none.")
 DESCRIBE = flag_option("describe", "Describe the output, and run nothing.")
 DRY_RUN = flag_option("dry-run", "Say what would change, and change nothing.")
 QUIET = flag_option("quiet", "Hide progress. Results, warnings and errors still show.")

@@ -43,6 +43,8 @@ def guarded(perform: Perform[Self, Result]) -> Perform[Self, Result]:
 
 
 class HostsCommand(Command[Result]):
+    preview_tier = "preconditions-checked"
+
     @property
     def workspace(self) -> Workspace:
         return Workspace.resolve(self.option("workspace"))
@@ -126,6 +128,7 @@ class Select(HostsCommand[Chosen]):
             raise UsageError("Give either a server's id or --clear.")
         return None if self.option("clear") else (await self.workspace.choose(self.argument("id"))).info
 
+    @guarded
     async def effects(self) -> list[Effect]:
         wanted = host.runtime_id if (host := await self._wanted()) else None
         verdict = "no-op" if wanted == self.workspace.selection else "would-apply"
@@ -167,6 +170,7 @@ class Run(HostsCommand[Ran]):
             self.console.warn("The output was too long, and is cut short.")
         return Ran(found.info.runtime_id, answer.data, answer.truncated)
 
+    @guarded
     async def effects(self) -> list[Effect]:
         ran = await self._send(preview=True)
         description = f"Run {ran.output['name']} in {ran.runtime_id}"

@@ -47,6 +47,7 @@ class _Removal(HostsCommand[Report]):
     async def remove(self, found: Found) -> Outcome:
         raise NotImplementedError
 
+    @guarded
     async def effects(self) -> list[Effect]:
         return [Effect(f"{self.verb} {each.info.runtime_id}") for each in await self.candidates()]
 
