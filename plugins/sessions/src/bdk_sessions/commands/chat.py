@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from cleo.helpers import argument
 
+from bdk.cli.command import Effect
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import ConflictError, InvalidError, NotFoundError, UsageError
 from bdk.sessions import Image, Send, Session
@@ -50,13 +51,9 @@ class Chat(SessionCommand[Outcome | None]):
         is_one_turn = self.wants_json or self.option("text")
         if is_one_turn and message is None:
             raise UsageError(f"bdk {self.name} prints the outcome of one turn with --json or --text. Pass --message.")
-        if message is not None and not message.strip():
-            raise UsageError("The message is empty.")
-        session_id, wants_latest = self.wanted_session()
-        if self.option("continuation-token") and session_id is None and not wants_latest:
-            raise UsageError("--continuation-token needs --session or --resume.")
+        self._check_options()
         async with self.target() as target:
-            session = await _find_session(target, session_id) if wants_latest or session_id is not None else None
+            session = await self._session(target)
             view = None if is_one_turn else self._view()
             conversation = Conversation(target, [view] if view else [], self.approver())
             if session:
@@ -74,6 +71,25 @@ class Chat(SessionCommand[Outcome | None]):
         if conversation.session_id:
             self.console.note(f"To go on later: {self.command_line('resume', conversation.session_id)}")
         return None
+
+    async def effects(self) -> list[Effect]:
+        self._check_options()
+        self.images()
+        async with self.target() as target:
+            session = await self._session(target)
+            where = session.session_id if session else f"a new session of {(await target.info()).name}"
+        return [Effect(f"Send {'what you type' if self.option('message') is None else 'the message'} to {where}")]
+
+    def _check_options(self) -> None:
+        if (message := self.option("message")) is not None and not message.strip():
+            raise UsageError("The message is empty.")
+        session_id, wants_latest = self.wanted_session()
+        if self.option("continuation-token") and session_id is None and not wants_latest:
+            raise UsageError("--continuation-token needs --session or --resume.")
+
+    async def _session(self, target: Target) -> Session | None:
+        session_id, wants_latest = self.wanted_session()
+        return await _find_session(target, session_id) if wants_latest or session_id is not None else None
 
     def wanted_session(self) -> tuple[str | None, bool]:
         """The session's id, and whether to take the latest if there is none."""
