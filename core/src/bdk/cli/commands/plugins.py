@@ -2,6 +2,7 @@ from attrs import frozen
 
 from bdk import registry
 from bdk.cli.command import Command
+from bdk.cli.options import LISTING
 from bdk.text import table
 
 
@@ -24,16 +25,19 @@ class Packs:
 class ListPacks(Command[Packs]):
     """The exit status is 1 if a pack failed to load or two packs claim one name."""
 
+    options = LISTING
+    default_limit = None
+
     async def perform(self) -> Packs:
         installed = registry.installed()
-        return Packs([_info(pack) for pack in installed.packs], installed.clashes())
+        return Packs([_info(pack) for pack in self.listed(installed.packs)], installed.clashes())
 
     def render(self, result: Packs) -> str:
         rows = [(pack.name, pack.distribution or "-", pack.version or "-", _status(pack)) for pack in result.packs]
         return "\n".join([table([("PACK", "DISTRIBUTION", "VERSION", "PROVIDES"), *rows]), *result.clashes])
 
     def exit_code(self, result: Packs) -> int:
-        return int(bool(result.clashes) or any(pack.error for pack in result.packs))
+        return int(bool(result.clashes) or any(pack.error for pack in registry.installed().packs))
 
 
 def _info(pack: registry.Pack) -> PackInfo:

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from cleo.helpers import argument
 
 from bdk.cli.command import Effect
-from bdk.cli.options import flag_option, value_option
+from bdk.cli.options import LISTING, flag_option, value_option
 from bdk.cli.targets import TargetCommand
 from bdk.clock import timestamp
 from bdk.errors import UsageError
@@ -54,6 +54,7 @@ class RunEvals(TargetCommand[Outcome]):
     arguments = [argument("ids", "Cases, or prefixes such as a file's id. Default: all.", optional=True, multiple=True)]
     options = [
         flag_option("list", "List the matching cases, and run nothing."),
+        *LISTING,
         value_option("tag", "Select the cases with this tag.", multiple=True),
         flag_option("strict", "Fail on a scored case too."),
         value_option("timeout-ms", "The time limit of each case that sets none. Default: the config's, or 180000."),
@@ -70,12 +71,13 @@ class RunEvals(TargetCommand[Outcome]):
         flag_option("no-stream", "Hide live progress on stderr."),
         flag_option("no-wait", "Return once the server has accepted the batch."),
     ]
+    default_limit = None
 
     async def perform(self) -> Outcome:
         selection = self._selection()
         if self.option("list"):
             self._warn_unused(_RUN_ONLY, "with --list")
-            return await self._list(selection)
+            return self.listed(await self._list(selection))
         baseline = self.path_option("baseline")
         self._baseline = read_baseline(baseline) if baseline else None
         if self.target_name != "ephemeral":
@@ -105,6 +107,8 @@ class RunEvals(TargetCommand[Outcome]):
     def _selection(self) -> Selection:
         self.exclusive("artifacts", "no-artifacts")
         self.exclusive("record", "replay")
+        if self.given & {"limit", "all"} and not self.option("list"):
+            raise UsageError("--limit and --all go with --list. To run fewer cases, name them or pass --tag.")
         self._concurrency = self.int_option("max-concurrency", maximum=MAX_CONCURRENCY)
         if self.target_name == "ephemeral" and self.option("no-wait"):
             raise UsageError("--no-wait needs a running agent. Pass --url or --prod.")
