@@ -22,7 +22,7 @@ _PROVIDERS: dict[Offer, dict[str, str]] = {
         "diagnostics": "hosts host",
         "cluster": "state",
     },
-    "folder": {"mcp": "mcp-connections host-connections"},
+    "folder": {"mcp": "mcp-connections host-connections", "diagnostics": "operations"},
     "model": {
         "models": "openai anthropic ollama openrouter xai groq gemini",
         "local": "local",

@@ -31,9 +31,9 @@ def bdk_services() -> list[ServiceSpec]:
 @hookimpl
 def bdk_commands() -> list[CommandSpec]:
     return [
-        CommandSpec("acp", "Serve an agent to an editor over ACP", "bdk_acp.command:ServeEditor"),
-        CommandSpec("bridge", "Connect this machine to the control plane", "bdk_acp.bridge.commands:RunBridge"),
-        CommandSpec("bridges", "List your bridges", "bdk_acp.bridge.commands:ListBridges"),
+        CommandSpec("acp", "Serve an agent to an editor over ACP.", "bdk_acp.command:ServeEditor"),
+        CommandSpec("bridge", "Connect this machine to the control plane.", "bdk_acp.bridge.commands:RunBridge"),
+        CommandSpec("bridges", "List your bridges.", "bdk_acp.bridge.commands:ListBridges"),
     ]
 
 

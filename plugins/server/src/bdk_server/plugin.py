@@ -4,8 +4,8 @@ from bdk.plugin import CommandSpec, RouterSpec, ServiceSpec, Setting, hookimpl
 @hookimpl
 def bdk_commands() -> list[CommandSpec]:
     return [
-        CommandSpec("serve", "Serve agents over HTTP", "bdk_server.commands:Serve"),
-        CommandSpec("dev", "Serve agents locally, and reload them on a change", "bdk_server.commands:Dev"),
+        CommandSpec("serve", "Serve agents over HTTP.", "bdk_server.commands:Serve"),
+        CommandSpec("dev", "Serve agents locally, and reload them on a change.", "bdk_server.commands:Dev"),
     ]
 
 
