@@ -1,12 +1,11 @@
 """Where the tours run. Each is given an empty folder and pytest's request, and yields a `Place`."""
 
-import json
 import os
 import subprocess
 import sys
 import sysconfig
 from copy import deepcopy
-from pathlib import Path
+from zipfile import ZipFile
 
 from bdk.testing import Finished, ScriptedModel, serve, write_project
 from tests.bitbucket.datacenter import DataCenterStandIn
@@ -20,7 +19,6 @@ from tests.hosting.plane import control_plane, printed, start
 from tests.manual import ROOT, blocks
 from tests.mcp.support import connection, listening
 from tests.mcp.test_oauth import Protected
-from tests.packaging.workspace import write_decoy
 from tests.scm.standin import WRITER
 from tests.sessions.agent import FILES as WEATHER
 from tests.sessions.agent import respond
@@ -41,6 +39,13 @@ async def held(t):
     (pathlib.Path(__file__).parent / "started").touch()
     await asyncio.Event().wait()
 """
+WHEEL = {
+    "acme_plugin.py": "",
+    "acme-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: acme\nVersion: 1\n",
+    "acme-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    "acme-1.dist-info/entry_points.txt": "[bdk]\nacme = acme_plugin\n",
+    "acme-1.dist-info/RECORD": "acme_plugin.py,,\nacme-1.dist-info/RECORD,,\n",
+}
 
 
 def at(root, files, env=None, **details):
@@ -137,7 +142,7 @@ def hosting(root):
             values = {"url": plane.url, "state": plane.state, "key": user.key, "git": git.host}
             place = at(root, AGENT, values=values)
             git.publish(place.cwd, "agent")
-            bridge = start("bridge", "--name=desk", "--agent=opencode", log=root / "bridge.log", env=user.env)
+            bridge = start("bridge", "--name=desk", f"--allow-port={plane.port}", log=root / "bridge.log", env=user.env)
             try:
                 printed(bridge, root / "bridge.log", "(?i)(connected)")
                 yield place
@@ -151,7 +156,8 @@ class Installation(Place):
 
     def bdk(self, *args, stdin=""):
         command = [self.root / "venv/bin/python", "-m", "bdk", *args]
-        done = subprocess.run(command, cwd=self.cwd, env=os.environ | self.env, input=stdin, text=True, capture_output=True)
+        env = os.environ | self.env
+        done = subprocess.run(command, cwd=self.cwd, env=env, input=stdin, text=True, capture_output=True)
         return Finished(done.returncode, done.stdout, done.stderr)
 
 
@@ -160,4 +166,7 @@ def installation(root):
     (site,) = root.glob("venv/lib/*/site-packages")
     (site / "borrowed.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n")
     place = at(root, {}, {"UV_OFFLINE": "1", "PIP_NO_INDEX": "1"})
+    with ZipFile(place.cwd / "acme-1-py3-none-any.whl", "w") as wheel:
+        for name, text in WHEEL.items():
+            wheel.writestr(name, text)
     yield Installation(**vars(place))

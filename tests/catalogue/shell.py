@@ -14,7 +14,7 @@ PRELOADED = ["bdk.cli.invocation", "bdk.cli.describe", "bdk_runtime.host", "aioh
 
 def bdk(*args, cwd, env=None, stdin=""):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", *PRELOADED])
+    context.set_forkserver_preload([__name__, "pytest", *PRELOADED])
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("in", "out", "err")]
         for stream, text in zip(streams, (stdin, "", ""), strict=True):

@@ -94,7 +94,7 @@ def take(step, place, dry_run):
     # Also proves that the snapshots see what each command changes.
     if verdict:
         assert bool(changed) == (verdict == "would-apply"), f"The verdict was {verdict}, and it changed {changed}"
-    if "limit" in {option["name"] for option in described["options"]} and "limitReached" in done.json["meta"]:
+    if {"limit", "all"} <= {option["name"] for option in described["options"]} and "limitReached" in done.json["meta"]:
         _check_listing(place, words, done.json)
     else:
         assert not _lists(step, described), "A listing needs --limit and --all, and has meta.limitReached."
@@ -120,8 +120,8 @@ def _lists(step, described):
 
 
 def _check_listing(place, words, document):
-    whole, first = (place.bdk(*words, *more, "--output", "json").json for more in (["--all"], ["--limit", "1"]))
-    assert whole["meta"]["limitReached"] is False
+    first = place.bdk(*words, "--limit", "1", "--output", "json").json
+    assert document["meta"]["limitReached"] is False
     assert _count(first["data"]) == 1, "Give the step something to list."
     assert first["meta"]["limitReached"] == (_count(document["data"]) > 1)
 
