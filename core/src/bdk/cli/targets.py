@@ -18,6 +18,7 @@ from cleo.io.inputs.option import Option
 from bdk import registry
 from bdk.bundled import install_hint
 from bdk.cli.command import Command, Result
+from bdk.cli.options import DRY_RUN
 from bdk.errors import UnsupportedError, UsageError
 from bdk.interpreter import project_folder
 from bdk.plugin import TargetSpec
@@ -34,7 +35,9 @@ class TargetCommand(Command[Result]):
 
     def target(self) -> AbstractAsyncContextManager["Target"]:
         """Open the chosen target, with `async with`."""
-        opened: AbstractAsyncContextManager[Target] = registry.load(self.target_spec.load)(self.values)
+        previewing = self.definition.option("dry-run") is DRY_RUN and self.values["dry-run"]
+        values = {**self.values, "previewing": previewing}
+        opened: AbstractAsyncContextManager[Target] = registry.load(self.target_spec.load)(values)
         return opened
 
     @property

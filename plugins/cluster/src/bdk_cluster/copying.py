@@ -37,7 +37,8 @@ def check_unused(folder: Path) -> None:
     locks = Locks(folder)
     try:
         is_running = any(locks.is_alive(file.name) for file in (folder / "processes").glob("proc_*"))
-        if is_running or not locks.try_lease():
+        # Trying the lease would make its file, which a dry run must not.
+        if is_running or ((folder / "lease.lock").exists() and not locks.try_lease()):
             raise ConflictError(f"The state in {folder} is in use. Stop its server first.")
     finally:
         locks.close()

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from bdk_runtime.host import open_agent
+from bdk_runtime.loading.discovery import choose_project
 from bdk_runtime.target import LocalTarget
 
 
@@ -14,7 +16,11 @@ from bdk_runtime.target import LocalTarget
 async def open_target(values: Mapping[str, Any]) -> AsyncIterator[LocalTarget]:
     directory = Path(values.get("dir") or ".").expanduser()
     state_root = Path(values["state-root"]).expanduser() if values.get("state-root") else None
-    async with open_agent(directory, slug=values.get("slug"), state_root=state_root) as host:
+    slug = values.get("slug")
+    async with AsyncExitStack() as stack:
+        if values.get("previewing") and not choose_project(directory, slug).state_dir(state_root).exists():
+            state_root = Path(stack.enter_context(TemporaryDirectory(prefix="bdk-preview-")))
+        host = await stack.enter_async_context(open_agent(directory, slug=slug, state_root=state_root))
         target = host.target()
         try:
             yield target
