@@ -48,6 +48,7 @@ def test_the_shell_and_the_mcp_server(stand_in, mode, tmp_path):
             return run("bitbucket", *args, "--repo", forge.repo, env=forge.env)
 
         assert shell("pr", "list", "--json").json[0]["title"] == pull.title
+        assert "takes approved or" in shell("pr", "review", "1", "--verdict", "yes").stderr
         assert ("would-apply" in shell("pr", "merge", "1", "--dry-run").stdout, pull.state) == (True, "open")
         args = ["-m", "bdk", "bitbucket", "mcp", "--repo", forge.repo, "--allow-writes", "--elicitation-opt-in"]
         args += ["--audit-file", str(tmp_path / "audit")]
