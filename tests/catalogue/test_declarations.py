@@ -3,12 +3,14 @@
 import pytest
 
 from bdk import bundled, registry
-from bdk.cli.routing import summaries
+from bdk.cli.overview import group_summary
+from bdk.cli.routing import next_words, summaries
 from bdk.plugin import CommandSpec, SlotSpec, TargetSpec
 
 
 def test_summaries_are_sentences():
-    assert [text for text in summaries().values() if not (text[0].isupper() and text.endswith("."))] == []
+    texts = {word: group_summary(word) for word in next_words("")} | summaries()
+    assert [name for name, text in texts.items() if not (text[:1].isupper() and text.endswith("."))] == []
 
 
 @pytest.mark.parametrize(("offer", "kind"), [("command", CommandSpec), ("folder", SlotSpec), ("target", TargetSpec)])

@@ -9,7 +9,8 @@ def test_no_command_prints_help_and_fails(bdk):
     bare, asked = bdk(), bdk("help")
     assert (bare.returncode, asked.returncode) == (1, 0)
     assert bare.stdout == asked.stdout == bdk("-h").stdout
-    assert re.search(r"chirp +Subcommands: auth, post\.", bare.stdout)
+    assert re.search(r"chirp +Make noise\. Subcommands: auth, post\.", bare.stdout)
+    assert bdk("chirp").stdout.startswith("Make noise.\n\nUsage: bdk chirp")
 
 
 @pytest.mark.parametrize("words", [["--help"], ["chirp"], ["chirp", "help"], ["chirp", "--help"], ["help", "chirp"]])

@@ -16,6 +16,11 @@ def bdk_commands() -> Iterable[plugin.CommandSpec]:
 
 
 @hookspec
+def bdk_groups() -> Iterable[plugin.GroupSpec]:
+    """Summaries of groups of commands."""
+
+
+@hookspec
 def bdk_options() -> Iterable[plugin.OptionsSpec]:
     """Flags on another pack's command."""
 

@@ -22,6 +22,13 @@ class CommandSpec(NamedTuple):
     load: str
 
 
+class GroupSpec(NamedTuple):
+    """What `bdk --help` says of a word that only starts commands' names."""
+
+    name: str
+    summary: str
+
+
 class OptionsSpec(NamedTuple):
     """`load` is a list of cleo options to add to `command`."""
 

@@ -17,6 +17,7 @@ MAX_WORDS = 3
 
 HOOKS: dict[type, str] = {
     plugin.CommandSpec: "bdk_commands",
+    plugin.GroupSpec: "bdk_groups",
     plugin.OptionsSpec: "bdk_options",
     plugin.TargetSpec: "bdk_targets",
     plugin.ChannelSpec: "bdk_channels",

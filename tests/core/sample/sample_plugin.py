@@ -1,6 +1,6 @@
 """A third party's pack."""
 
-from bdk.plugin import CommandSpec, OptionsSpec, TargetSpec, hookimpl
+from bdk.plugin import CommandSpec, GroupSpec, OptionsSpec, TargetSpec, hookimpl
 from bdk.settings import Setting
 
 COMMANDS = {
@@ -20,6 +20,11 @@ COMMANDS = {
     "reach-far": "ReachFar",
     "whereami": "WhereAmI",
 }
+
+
+@hookimpl
+def bdk_groups():
+    return [GroupSpec("chirp", "Make noise.")]
 
 
 @hookimpl

@@ -1,6 +1,8 @@
 """Help for the whole shell and for a group of commands, from the table of names alone."""
 
+from bdk import registry
 from bdk.cli.routing import commands, next_words, summaries
+from bdk.plugin import GroupSpec
 from bdk.text import table
 
 
@@ -10,7 +12,7 @@ def overview() -> str:
     for word in next_words(""):
         names = [name for name in claims if name.split()[0] == word]
         pack, spec = claims[word if word in claims else names[0]][0]
-        summary = spec.summary if word in claims else ""
+        summary = spec.summary if word in claims else group_summary(word)
         if below := next_words(word):
             summary = f"{summary} Subcommands: {', '.join(below)}.".strip()
         sections.setdefault(pack, []).append((word, summary))
@@ -29,6 +31,11 @@ def overview() -> str:
     )
 
 
+def group_summary(group: str) -> str:
+    claims = registry.installed().declared(GroupSpec).claims
+    return claims[group][0][1].summary if group in claims else ""
+
+
 def subcommands(group: str) -> str:
     rows = [(name, summary) for name, summary in summaries().items() if name.startswith(f"{group} ")]
     return "Commands:\n" + table(rows, "  ") if rows else ""
@@ -36,4 +43,5 @@ def subcommands(group: str) -> str:
 
 def group_help(group: str) -> str:
     ending = f"Run bdk {group} <command> --help for its options."
-    return f"Usage: bdk {group} <command> [options]\n\n{subcommands(group)}\n\n{ending}"
+    blocks = [group_summary(group), f"Usage: bdk {group} <command> [options]", subcommands(group), ending]
+    return "\n\n".join(filter(None, blocks))

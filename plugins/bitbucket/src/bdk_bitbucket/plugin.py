@@ -1,4 +1,4 @@
-from bdk.plugin import ChannelSpec, CommandSpec, Setting, hookimpl
+from bdk.plugin import ChannelSpec, CommandSpec, GroupSpec, Setting, hookimpl
 
 CLOUD_API = "https://api.bitbucket.org/2.0"
 
@@ -44,6 +44,11 @@ _COMMANDS = [
     ("events", "List Bitbucket channels, with their URLs and events.", "base:ListBitbucketEvents"),
     ("forward", "Print how to get live Bitbucket webhooks to a local server.", "base:ForwardBitbucket"),
 ]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [GroupSpec("bitbucket", "Work with Bitbucket, and try its channels.")]
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-from bdk.plugin import BackendSpec, CommandSpec, OptionsSpec, Setting, hookimpl
+from bdk.plugin import BackendSpec, CommandSpec, GroupSpec, OptionsSpec, Setting, hookimpl
 
 TEMPORAL_NAMESPACE = Setting("BDK_TEMPORAL_NAMESPACE", "The Temporal namespace.", default="default")
 TEMPORAL_API_KEY = Setting("BDK_TEMPORAL_API_KEY", "Temporal's API key. It turns TLS on.", secret=True)
@@ -16,6 +16,11 @@ def bdk_backends() -> list[BackendSpec]:
 @hookimpl
 def bdk_options() -> list[OptionsSpec]:
     return [OptionsSpec("cluster", "serve", "bdk_cluster.options:OPTIONS")]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [GroupSpec("state", "Back up or move an agent's state.")]
 
 
 @hookimpl

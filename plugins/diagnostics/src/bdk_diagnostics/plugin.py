@@ -1,4 +1,12 @@
-from bdk.plugin import CommandSpec, OptionsSpec, SeamSpec, ServiceSpec, SlotSpec, hookimpl
+from bdk.plugin import CommandSpec, GroupSpec, OptionsSpec, SeamSpec, ServiceSpec, SlotSpec, hookimpl
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [
+        GroupSpec("hosts", "Find, choose and stop local servers."),
+        GroupSpec("host", "Look inside a running server."),
+    ]
 
 
 @hookimpl

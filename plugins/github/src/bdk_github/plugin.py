@@ -1,4 +1,4 @@
-from bdk.plugin import ChannelSpec, CommandSpec, Setting, hookimpl
+from bdk.plugin import ChannelSpec, CommandSpec, GroupSpec, Setting, hookimpl
 
 WEBHOOK_SECRET = Setting("GITHUB_WEBHOOK_SECRET", "Verifies GitHub's deliveries, and signs replayed ones.", secret=True)
 TOKEN = Setting("GITHUB_TOKEN", "A token for GitHub's API.", aliases=("GH_TOKEN",), secret=True)
@@ -13,6 +13,11 @@ _COMMANDS = [
     ("events", "List GitHub channels, with their URLs and events.", "base:ListGitHubEvents"),
     ("doctor", "Check the GitHub CLI, its login and its webhook extension.", "doctor:Doctor"),
 ]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [GroupSpec("github", "Try GitHub channels locally.")]
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-from bdk.plugin import ChannelSpec, CommandSpec, Setting, hookimpl
+from bdk.plugin import ChannelSpec, CommandSpec, GroupSpec, Setting, hookimpl
 
 WEBHOOK_SECRET = Setting("GITLAB_WEBHOOK_SECRET", "The webhook's signing token or secret token.", secret=True)
 TOKEN = Setting("GITLAB_TOKEN", "A token for GitLab's API.", secret=True)
@@ -9,6 +9,11 @@ _COMMANDS = [
     ("events", "List GitLab channels, with their URLs and events.", "base:ListGitLabEvents"),
     ("forward", "Print how to get live GitLab webhooks to a local server.", "base:ForwardGitLab"),
 ]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [GroupSpec("gitlab", "Try GitLab channels locally.")]
 
 
 @hookimpl

@@ -1,6 +1,7 @@
 from bdk.plugin import (
     AccountSpec,
     CommandSpec,
+    GroupSpec,
     OptionsSpec,
     RouterSpec,
     SeamSpec,
@@ -38,6 +39,15 @@ _COMMANDS = [
     ("hosting invite", "Make a one-time invitation to sign in.", "operator:Invite"),
     ("hosting oidc", "Set or remove a team's OIDC provider.", "operator:SetProvider"),
 ]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [
+        GroupSpec("secrets", "Manage a deployment's secrets."),
+        GroupSpec("account", "Manage the team's credentials and webhooks."),
+        GroupSpec("hosting", "Operate a control plane."),
+    ]
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-from bdk.plugin import ChannelSpec, CommandSpec, Setting, hookimpl
+from bdk.plugin import ChannelSpec, CommandSpec, GroupSpec, Setting, hookimpl
 
 BOT_TOKEN = Setting("SLACK_BOT_TOKEN", "A Slack app's bot token. It may have an agent's prefix.", secret=True)
 APP_TOKEN = Setting("SLACK_APP_TOKEN", "A Slack app's app-level token. It may have an agent's prefix.", secret=True)
@@ -14,6 +14,11 @@ _COMMANDS = [
     ("manifest", "Generate Slack app manifests.", "manual:Manifests"),
     ("doctor", "Check Slack tokens, scopes, Socket Mode and channels.", "doctor:Doctor"),
 ]
+
+
+@hookimpl
+def bdk_groups() -> list[GroupSpec]:
+    return [GroupSpec("slack", "Set up the agent's Slack app.")]
 
 
 @hookimpl
