@@ -30,12 +30,14 @@ def find_checkout(folder: Path) -> Checkout | None:
         return None
     branch = git("symbolic-ref", "--quiet", "--short", "HEAD")
     remote = (branch and git("config", f"branch.{branch}.remote")) or "origin"
+    url = git("remote", "get-url", "--", remote)
     return Checkout(
         root=Path(root).resolve(),
-        repo=as_https(git("remote", "get-url", "--", remote)),
+        repo=as_https(url),
         ref=branch or git("rev-parse", "--verify", "HEAD") or None,
         is_dirty=bool(git("status", "--porcelain", "--", ".")),
-        is_ahead=git("rev-list", "--count", f"{remote}/{branch}..HEAD") not in ("", "0"),
+        # There is no count for a branch that was never pushed.
+        is_ahead=bool(url and branch) and git("rev-list", "--count", f"{remote}/{branch}..HEAD") != "0",
     )
 
 
