@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bdk.errors import InvalidError, UsageError
+from bdk.errors import BdkError, InvalidError, UsageError
 from bdk.templates import Question, Template
 from bdk.testing import run, write_project
-from bdk_projects import scaffold
+from bdk_projects import environment, scaffold
 from bdk_projects.interview import interview
 from tests.loading.projects import tool_file
 
@@ -98,6 +98,17 @@ def test_a_failed_install_keeps_the_files(tmp_path, env):
     assert (done.returncode, done.json["ok"], done.json["installed"]) == (1, False, False)
     assert "tiny" in done.json["installError"]
     assert (root / "bot/instructions.md").is_file()
+
+
+@pytest.mark.parametrize("requirement", ["bdk", "BDK_GitHub>=0.1", "bdk-core==0.1.0"])
+def test_no_index_is_asked_for_bdk_itself(tmp_path, requirement):
+    with pytest.raises(BdkError, match="could be anyone's"):
+        environment.dependencies(needing(tmp_path, requirement))
+
+
+@pytest.mark.parametrize("requirement", ["bdk-acme", "bdk-core==0.1.0+src", "bdk-kit @ git+https://example.com/bdk"])
+def test_a_bdk_that_no_stranger_can_supply_is_left_to_the_installer(tmp_path, requirement):
+    assert environment.dependencies(needing(tmp_path, requirement)) == [requirement]
 
 
 @pytest.mark.parametrize(

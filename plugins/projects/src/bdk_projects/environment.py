@@ -7,22 +7,35 @@ import sysconfig
 import tomllib
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from bdk.errors import BdkError
 from bdk_projects.processes import output_of
+from bdk_projects.upkeep.packs import open_to_strangers
 from bdk_runtime.loading.files import read_text
 
 _PYTHON = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 
 
 def dependencies(directory: Path) -> list[str]:
-    """What the project's `pyproject.toml` lists. Raises `BdkError` if it cannot be read."""
+    """What the project's `pyproject.toml` lists. Raises `BdkError` if it cannot be read, or asks an index for bdk."""
     try:
-        match tomllib.loads(read_text(directory / "pyproject.toml")):
-            case {"project": {"dependencies": list(listed)}}:
-                return [str(requirement) for requirement in listed]
+        settings = tomllib.loads(read_text(directory / "pyproject.toml"))
     except tomllib.TOMLDecodeError as error:
         raise BdkError(f"pyproject.toml is not valid TOML: {error}.") from None
-    return []
+    requirements, sourced = [], set()
+    match settings:
+        case {"project": {"dependencies": list(listed)}}:
+            requirements = [str(requirement) for requirement in listed]
+    match settings:
+        case {"tool": {"uv": {"sources": dict(sources)}}} if shutil.which("uv"):
+            sourced = set(map(canonicalize_name, sources))
+    if names := sorted(open_to_strangers(requirements) - sourced):
+        raise BdkError(
+            f"pyproject.toml lists {', '.join(names)}, which on an index could be anyone's. "
+            "Remove that: the bdk command brings its own packs."
+        )
+    return requirements
 
 
 async def install(directory: Path) -> None:

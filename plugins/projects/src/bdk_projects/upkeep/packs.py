@@ -52,6 +52,12 @@ def requirement_for(text: str, installation: Installation) -> str:
     return evolve(root, revision=root.commit).member(f"plugins/{name.removeprefix('bdk-')}").requirement(name)
 
 
+def open_to_strangers(requirements: Sequence[str]) -> set[str]:
+    """Those of bdk's own names that an upload to a public index could satisfy."""
+    loose = (each for each in filter(None, map(_parse, requirements)) if not (each.url or "+" in str(each.specifier)))
+    return {canonicalize_name(each.name) for each in loose} & {*RESERVED}
+
+
 async def install(installation: Installation, requirements: Sequence[str], *, editable: bool) -> list[str]:
     """The names of the distributions that were added or replaced."""
     before = {name: _stamp(each) for name, each in installed().items()}
