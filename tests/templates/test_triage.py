@@ -1,6 +1,7 @@
 """From a signed webhook to what the tracker is sent."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 
@@ -11,15 +12,20 @@ from tests.templates.support import scaffolded, served
 from tests.templates.trackers import Jira, Linear
 
 
+@contextmanager
+def on_tracker(folder, name):
+    project = scaffolded(folder / name, f"triage-{name}")
+    with (
+        {"jira": Jira, "linear": Linear}[name](folder / f"{name}-service") as tracker,
+        served(project, tracker.env, forge=tracker, channel=name) as rig,
+    ):
+        yield rig
+
+
 @pytest.fixture(scope="module")
 def rigs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("triage")
-    with (
-        Jira(folder / "j") as jira,
-        Linear(folder / "l") as linear,
-        served(scaffolded(folder / "jira", "triage-jira"), jira.env, forge=jira, channel="jira") as first,
-        served(scaffolded(folder / "linear", "triage-linear"), linear.env, forge=linear, channel="linear") as second,
-    ):
+    with on_tracker(folder, "jira") as first, on_tracker(folder, "linear") as second:
         yield {"jira": first, "linear": second}
 
 
