@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from bdk.testing import run
+from bdk.testing import run, write_project
 from tests.manual import ROOT, blocks
 from tests.packaging.workspace import VERSION, activated, installed_versions, shell, write_decoy
 
@@ -102,3 +102,13 @@ def test_the_scaffold_builds_and_works_beside_the_core_alone(tmp_path):
     assert installed_versions(tmp_path / ".venv") == {"bdk-core": VERSION, "bdk-my-desk": "0.1.0"}
     assert shell("bdk my-desk Ada", cwd=tmp_path, **env).stdout == "Hello, Ada!\n"
     assert "4 passed" in shell("pytest -q", cwd=tmp_path / "bdk-my-desk", **env).stdout
+
+
+def test_an_agent_can_depend_on_a_pack(tmp_path):
+    manifest = '[project]\nname = "mine"\nversion = "1"\n' + blocks("writing-a-pack.md", "toml")[0]
+    channel = "from bdk_acme.channel import AcmeChannel\n\nchannel = AcmeChannel()\n"
+    write_project(tmp_path, {"pyproject.toml": manifest, "bot/instructions.md": "Hi.", "bot/channels/acme.py": channel})
+    run("plugins", "new", "acme", cwd=tmp_path)
+    shell(f"uv add --python '{sys.executable}' ./bdk-acme", cwd=tmp_path)
+    done = run("info", "--json", cwd=tmp_path).json
+    assert (done["diagnostics"], [each["name"] for each in done["channels"]]) == ([], ["acme"])
