@@ -14,13 +14,19 @@ def test_the_quickstart(tmp_path):
             return f"It is {last.text}."
         return call("current_time", timezone="Asia/Tokyo") if "Tokyo" in last.text else call("count_words", text="a b")
 
-    init, _, *commands = "".join(manual.blocks("quickstart.md", "sh")).removesuffix("bdk dev\n").splitlines()
+    init, _, *commands = "".join(manual.blocks("quickstart.md", "sh")[:2]).splitlines()
     assert run(*init.split()[1:], "--no-install", cwd=tmp_path).returncode == 0
     project = write_project(tmp_path / "my-agent", manual.files("quickstart.md"))
     with ScriptedModel(respond).serve() as model:
         results = [run(*shlex.split(command)[1:], cwd=project, env=model.env) for command in commands]
     for result, phrase in zip(results, ["JST", "ok", '"result": 3', "It is 2."], strict=True):
         assert phrase in result.stdout, result
+
+
+def test_the_quickstarts_reviewer(tmp_path):
+    init, enter, evaluate = map(shlex.split, manual.blocks("quickstart.md", "sh")[-1].splitlines())
+    assert run(*init[1:], "--no-install", cwd=tmp_path).returncode == 0
+    assert "2 passed, 0 failed" in run(*evaluate[1:], cwd=tmp_path / enter[1]).stdout
 
 
 async def test_the_examples_of_turns(tmp_path):
