@@ -27,6 +27,8 @@ def test_the_quickstarts_reviewer(tmp_path):
     init, enter, evaluate = map(shlex.split, manual.blocks("quickstart.md", "sh")[-1].splitlines())
     assert run(*init[1:], "--no-install", cwd=tmp_path).returncode == 0
     assert "2 passed, 0 failed" in run(*evaluate[1:], cwd=tmp_path / enter[1]).stdout
+    checked = run("validate", cwd=tmp_path / enter[1], env={"GITHUB_WEBHOOK_SECRET": None})
+    assert "GITHUB_WEBHOOK_SECRET is not set" in checked.stdout
 
 
 async def test_the_examples_of_turns(tmp_path):

@@ -154,9 +154,12 @@ class ForgeChannel(WebhookChannel):
         return {"events": sorted(names.union(*(handler.names for handler in self._handlers)))}
 
     def check(self) -> list[Diagnostic]:
-        if self._handlers:
-            return []
-        return [Diagnostic("warning", "The channel has no handler.", "Add one with @channel.on_pull_request.")]
+        if not self._handlers:
+            return [Diagnostic("warning", "The channel has no handler.", "Add one with @channel.on_pull_request.")]
+        if not self.secret():
+            problem = f"{self.secret_setting.name} is not set, so the forge's webhooks are admitted only under --dev."
+            return [Diagnostic("warning", problem, "Set it in .env.local, unless a control plane relays the events.")]
+        return []
 
     def secret(self) -> str | None:
         return self.secret_setting.get()
