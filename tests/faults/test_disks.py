@@ -50,9 +50,11 @@ def use_a_small_disk(folder):
             gate.open()
             eventually(lambda: "Cannot store session" in server.stderr)
             assert failure(http.post("/v1/session", json={"message": "Refused"})) == (503, "storage_failed")
+            eventually(lambda: http.get("/v1/health").json()["status"] == "degraded")
             filler.unlink()
             assert '"turn.completed"' in http.get(f"/v1/session/{session_id}/stream?until=idle").text
             assert [each["sessionId"] for each in http.get("/v1/sessions").json()["sessions"]] == [session_id]
+            eventually(lambda: http.get("/v1/health").json()["status"] == "ok")
 
         fill(disk)
         saving = run("run", "--message", "Hi", "--events", disk / "trace", cwd=project, env=model.env)

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import time
 from itertools import count
 
 from bdk.errors import BdkError
 from bdk.serving import Health, Mount
+from bdk.store import Put
 from bdk_runtime.background import Background
 from bdk_runtime.host import AgentHost
 
@@ -41,16 +43,23 @@ class Recovery:
             if not is_attended and logs.dispatcher.adopts(session_id):
                 await logs.recover(session_id)
 
+    async def _check_storage(self) -> None:
+        """Reads still work on a full disk, so only a write shows health whether the fault is over."""
+        if self._host.logs.has_storage_failed:
+            await self._host.store.write(Put("bdk.recovery", "probe", True, expires=time.time()))
+            self._host.logs.has_storage_failed = False
+
     async def _watch(self) -> None:
         for sweeps in count(1):
             try:
                 await self.sweep()
+                await self._check_storage()
                 if sweeps % SWEEPS_PER_TIDY == 0:
                     await self._host.store.tidy()
                 self._fault = None
             except BdkError as error:
                 if error.message != self._fault:
-                    logger.error("Cannot look for turns to recover: %s", error)
+                    logger.error("Cannot recover turns: %s", error)
                 self._fault = error.message
             await asyncio.sleep(SWEEP_SECONDS)
 

@@ -51,6 +51,7 @@ class SessionLogs:
     ) -> None:
         self.store = store
         self.listeners: list[Callable[[Session, Event], None]] = []
+        self.has_storage_failed = False
         self.dispatcher = dispatcher
         self._background = background
         self._drive = drive
@@ -153,6 +154,7 @@ class SessionLogs:
         if isinstance(error, StaleWriteError):
             self._background.start(self.recover(log.id))
         else:
+            self.has_storage_failed |= isinstance(error, BdkError) and error.code == "storage_failed"
             logger.error("Cannot store session %s: %s", log.id, describe(error))
             self._background.start(self._recover_later(log.id))
 
