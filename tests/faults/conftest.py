@@ -1,0 +1,3 @@
+from tests.runtime.conftest import start
+
+__all__ = ["start"]
