@@ -34,7 +34,7 @@ async def use(forge):
             return await apply(started) if operation.writes else started
 
         assert [each.repo for each in await do("repo_list", project="acme")] == [forge.repo]
-        assert (await do("repo_cat", path="OWNERS", ref=branch)).text == "stan\n"
+        assert (await do("repo_cat", path="OWNERS", ref=branch)) == b"stan\n"
         assert (await do("commit_list", ref=branch))[0].parents == [(await do("commit_get", commit="main")).id]
         for kind in ("tag", "branch"):
             assert [(await do(f"{kind}_create", name="v/1")).changed for _ in range(2)] == [True, False]
@@ -57,7 +57,7 @@ async def use(forge):
         await bb.edit_comment(thread, first, "Edited.")
         await bb.delete_comment(thread, reply)
         assert (pull.approvals, [each.body for each in await do("pr_comments", number=2)]) == ([], ["Edited."])
-        assert "+three = 3" in (await do("pr_diff", number=2)).text
+        assert b"+three = 3" in await do("pr_diff", number=2)
         assert not await bb.can_write(forge.repo, User(STRANGER, "0"))
         await do("pr_decline", number=2)
         await do("pr_merge", number=1, method="squash")

@@ -30,6 +30,7 @@ def test_the_shell_and_the_mcp_server(stand_in, mode, tmp_path):
                 return result.content[0].text if result.is_error else result.structured_content
 
             assert "confined" in await call("repo_get", repo="acme/other")
+            assert await call("repo_cat", path="OWNERS") == {"text": "wanda\n"}
             assert (await call("branch_list", limit=1))["limitReached"]
             assert (await call("tag_create", name="v1"))["changed"]
             assert (await call("build_set", commit="main", name="ci", state="success"))["changed"]
@@ -103,6 +104,22 @@ async def test_chosen_tools_without_disclosure_or_confirmation(forge):
         assert list(await offered(client)) == ["pr_merge"]
         await client.call_tool("pr_merge", {"repo": forge.repo, "number": pull.number})
     assert pull.state == "merged"
+
+
+def test_a_piped_file_or_diff_is_exact(forge):
+    text = "one\r\n\x1b[0mtwo"
+    pull = forge.open(files={"dos.txt": text})
+    cat = ["bitbucket", "repo", "cat", "dos.txt", "--ref", pull.branch, "--repo", forge.repo]
+    assert (run(*cat, env=forge.env).stdout, run(*cat, "--json", env=forge.env).json) == (text, {"text": text})
+    assert "+one\r\n" in run("bitbucket", "pr", "diff", str(pull.number), "--repo", forge.repo, env=forge.env).stdout
+
+
+def test_a_mistaken_merge_is_refused(forge):
+    pull = forge.open()
+    mistakes = {("--head", ""): "is empty", ("--head", pull.head[0]): "at least 7", ("--method", "ff"): "or squash"}
+    for options, message in mistakes.items():
+        done = run("bitbucket", "pr", "merge", str(pull.number), "--repo", forge.repo, *options, env=forge.env)
+        assert (message in done.stderr, pull.state) == (True, "open"), done
 
 
 def test_a_tool_that_is_asked_for_and_withheld_is_named(forge):

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from attrs import frozen
 
 from bdk.channels import RetryLaterError
-from bdk.errors import BdkError, UnavailableError
+from bdk.errors import BdkError, InvalidError, UnavailableError
 from bdk.signatures import Signature
 from bdk_bitbucket import operations
 from bdk_bitbucket.forge import Bitbucket
@@ -37,6 +37,11 @@ class Done:
     url: str
 
 
+@frozen
+class Text:
+    text: str
+
+
 class UnknownOutcomeError(BdkError):
     kind = "unknown_outcome"
     default_code = "unknown_outcome"
@@ -50,6 +55,7 @@ class Operation:
         returned = inspect.signature(self._function).return_annotation
         self.writes, self.lists = returned is Change, get_origin(returned) is AsyncIterator
         self.result: Any = Done if self.writes else get_args(returned)[0] if self.lists else returned
+        self.result = Text if returned is bytes else self.result
         self.required: list[str] = self.signature.schema.get("required", [])
         self.properties = {
             key: {**schema, "description": HELP.get(key, f"The {key}.")}
@@ -60,6 +66,15 @@ class Operation:
         """This changes nothing."""
         started = self._function(bb, **self.signature.parse(given))
         return await started if inspect.isawaitable(started) else started
+
+
+def shown(result: Any) -> Any:
+    """A file or a diff as `Text`, and anything else as it is."""
+    if not isinstance(result, bytes):
+        return result
+    if b"\0" in result:
+        raise InvalidError(f"This is a binary file of {len(result):,} bytes.")
+    return Text(result.decode(errors="replace"))
 
 
 async def take(items: AsyncIterator[Any], limit: int | None) -> tuple[list[Any], bool]:

@@ -82,7 +82,7 @@ class Bitbucket(Forge):
         return self._me
 
     async def changes(self, pr: PullRequest) -> Changes:
-        return Changes(split_diff(await self.diff(pr.repo, pr.number)))
+        return Changes(split_diff((await self.diff(pr.repo, pr.number)).decode(errors="replace")))
 
     async def approve(self, pr: PullRequest) -> None:
         await self.judge(pr, "approved")
@@ -104,7 +104,7 @@ class Bitbucket(Forge):
     async def _identify(self) -> User: ...
 
     @abstractmethod
-    async def diff(self, repo: str, number: int) -> str: ...
+    async def diff(self, repo: str, number: int) -> bytes: ...
 
     @abstractmethod
     def pull_requests(self, repo: str, state: PullState) -> AsyncIterator[PullRequest]:

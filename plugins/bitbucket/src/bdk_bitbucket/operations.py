@@ -3,6 +3,7 @@
 A function's parameters are its options and its input schema. One that writes only reads, and returns the `Change`.
 """
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
@@ -45,11 +46,6 @@ class Remark:
     line: int | None
 
 
-@frozen
-class Text:
-    text: str
-
-
 def _pull(pr: PullRequest) -> Pull:
     return Pull(*(getattr(pr, field.name) for field in fields(Pull)))
 
@@ -68,8 +64,8 @@ async def pr_get(bb: Bitbucket, repo: str, number: int) -> Pull:
     return _pull(await bb.pull_request(repo, number))
 
 
-async def pr_diff(bb: Bitbucket, repo: str, number: int) -> Text:
-    return Text(await bb.diff(repo, number))
+async def pr_diff(bb: Bitbucket, repo: str, number: int) -> bytes:
+    return await bb.diff(repo, number)
 
 
 async def pr_comments(bb: Bitbucket, repo: str, number: int) -> AsyncIterator[Remark]:
@@ -116,8 +112,10 @@ async def pr_update(
 
 
 async def pr_merge(bb: Bitbucket, repo: str, number: int, method: MergeMethod = "merge", head: str = "") -> Change:
+    if head and not re.fullmatch("[0-9a-fA-F]{7,64}", head):
+        raise InvalidError("The head must be a commit's hash, of at least 7 characters.")
     pr = await _open(bb, repo, number)
-    if head and not same_commit(head, pr.head_sha):
+    if head and not same_commit(head.lower(), pr.head_sha):
         raise ConflictError(f"The head of {repo}#{number} is now {pr.head_sha[:12]}.")
     how = "" if method == "merge" else f", by {method}"
     return Change(f"Merge {repo}#{number} at {pr.head_sha[:12]} into {pr.base_ref}{how}", lambda: bb.merge(pr, method))
@@ -136,10 +134,8 @@ async def repo_get(bb: Bitbucket, repo: str) -> Repository:
     return await bb.repository(repo)
 
 
-async def repo_cat(bb: Bitbucket, repo: str, path: str, ref: str = "") -> Text:
-    if b"\0" in (content := await bb.read_file(repo, path, ref or await bb.default_branch(repo))):
-        raise InvalidError(f"{path} is a binary file.")
-    return Text(content.decode(errors="replace"))
+async def repo_cat(bb: Bitbucket, repo: str, path: str, ref: str = "") -> bytes:
+    return await bb.read_file(repo, path, ref or await bb.default_branch(repo))
 
 
 async def _create(bb: Bitbucket, repo: str, kind: RefKind, name: str, ref: str, message: str = "") -> Change:

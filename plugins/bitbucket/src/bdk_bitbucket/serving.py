@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from bdk.errors import ForbiddenError, InvalidError, describe
 from bdk.schema import wire_schema_of
 from bdk.wire import to_json
-from bdk_bitbucket.catalogue import Operation, apply, take
+from bdk_bitbucket.catalogue import Operation, apply, shown, take
 from bdk_bitbucket.forge import Bitbucket, split_repo
 from bdk_mcp.serving import Request, ServedTool
 from bdk_scm.text import defuse
@@ -83,7 +83,7 @@ class Policy:
             return {"items": to_json(items), "limitReached": more}
         if operation.name in self.confirm and (asking := await _ask(f"{started.summary}?", request)):
             return asking
-        return to_json(await apply(started) if operation.writes else started)
+        return to_json(await apply(started) if operation.writes else shown(started))
 
     def _confine(self, operation: Operation, given: dict[str, Any]) -> None:
         key = "repo" if "repo" in operation.properties else "project"

@@ -96,8 +96,8 @@ class Cloud(Bitbucket):
     def holder_of_head(self, pr: PullRequest) -> str:
         return pr.head_repo or pr.repo
 
-    async def diff(self, repo: str, number: int) -> str:
-        return (await self.api.request("GET", f"{self._path(repo)}/pullrequests/{number}/diff", headers=_ANY)).text
+    async def diff(self, repo: str, number: int) -> bytes:
+        return (await self.api.request("GET", f"{self._path(repo)}/pullrequests/{number}/diff", headers=_ANY)).content
 
     async def read_file(self, repo: str, path: str, ref: str) -> bytes:
         # In this URL, a branch with a slash would run into the file's path.

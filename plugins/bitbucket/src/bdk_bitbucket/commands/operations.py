@@ -11,11 +11,12 @@ from bdk.cli.command import Command, Effect
 from bdk.cli.options import LISTING, flag_option, value_option
 from bdk.errors import ConflictError, NotFoundError, UsageError
 from bdk.text import shorten, table
-from bdk_bitbucket.catalogue import Done, Operation, apply, take
+from bdk_bitbucket.catalogue import Done, Operation, Text, apply, shown, take
 from bdk_bitbucket.commands.auth import HOST
 from bdk_bitbucket.logins import connect
-from bdk_bitbucket.operations import Text
 from bdk_bitbucket.plugin import OPERATIONS
+
+_MAY_BE_EMPTY = ("body", "description", "message")
 
 
 class Run(Command[Any]):
@@ -27,6 +28,11 @@ class Run(Command[Any]):
             value = self.positionals[key] if key in self.positionals else self.option(key.replace("_", "-"))
             if value is None and key in self.operation.required:
                 raise UsageError(f"Pass --{key}. {schema['description']}")
+            if value == "" and key not in _MAY_BE_EMPTY:
+                # An unset shell variable must not turn into the default branch, or a merge of any head.
+                raise UsageError(f"The {key} is empty. {schema['description']}")
+            if value is not None and "enum" in schema:
+                value = self.choice_option(key, schema["enum"])
             if value is not None and schema.get("type") == "integer":
                 if not (value.isdecimal() and len(value) < 19):
                     raise UsageError(f"'{shorten(value, 40)}' is not a number. {schema['description']}")
@@ -39,8 +45,11 @@ class Run(Command[Any]):
     async def result(self) -> Any:
         async with aclosing(connect(self.option("host"))[0]) as bb:
             started = await self.operation.start(bb, self.inputs())
+            if isinstance(started, bytes) and not (self.wants_json or self.console.is_terminal):
+                self.console.write_bytes(started)  # A saved file or patch must be exact.
+                return None
             if not self.operation.lists:
-                return await apply(started) if self.operation.writes else started
+                return await apply(started) if self.operation.writes else shown(started)
             items, more = await take(started, self.limit)
             return self.listed(items, more=more)
 

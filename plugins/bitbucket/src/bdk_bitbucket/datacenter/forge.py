@@ -72,9 +72,11 @@ class DataCenter(Bitbucket):
     async def pull_request(self, repo: str, number: int) -> PullRequest:
         return _pull_request(await self.call("GET", repo, f"/pull-requests/{number}"))
 
-    async def diff(self, repo: str, number: int) -> str:
+    async def diff(self, repo: str, number: int) -> bytes:
         path = f"{self._path(repo)}/pull-requests/{number}.diff"
-        return (await self.api.request("GET", path, params={"contextLines": 3}, headers={"Accept": "text/plain"})).text
+        return (
+            await self.api.request("GET", path, params={"contextLines": 3}, headers={"Accept": "text/plain"})
+        ).content
 
     async def read_file(self, repo: str, path: str, ref: str) -> bytes:
         url = f"{self._path(repo)}/raw/{segments(path)}"
