@@ -12,7 +12,7 @@ from attrs import fields, frozen
 from bdk.errors import ConflictError, InvalidError, NotFoundError
 from bdk_bitbucket.forge import Bitbucket
 from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Repository, Verdict
-from bdk_scm.model import MergeMethod, PullRequest, StatusState, Thread, same_commit
+from bdk_scm.model import MergeMethod, PullRequest, Status, StatusState, Thread, same_commit
 from bdk_scm.text import untag
 
 
@@ -201,7 +201,5 @@ async def build_set(
     branch: str = "",
 ) -> Change:
     sha = (await bb.commit(repo, commit)).id
-    return Change(
-        f"Set {name} to {state} on {sha[:12]} in {repo}",
-        lambda: bb.set_status(repo, sha, state, name=name, description=description, url=url, branch=branch),
-    )
+    status = Status(name, state, description, url, branch)
+    return Change(f"Set {name} to {state} on {sha[:12]} in {repo}", lambda: bb.set_status(repo, sha, status))

@@ -18,7 +18,7 @@ from bdk_scm.model import (
     InlineComment,
     MergeMethod,
     PullRequest,
-    StatusState,
+    Status,
     Thread,
     User,
 )
@@ -140,21 +140,11 @@ class GitHub(Forge):
         review = {"commit_id": pr.head_sha, "event": event, "body": tagged(text, ["review"], self), **more}
         await self.call("POST", pr.repo, f"/pulls/{pr.number}/reviews", review)
 
-    async def set_status(
-        self,
-        repo: str,
-        sha: str,
-        state: StatusState,
-        *,
-        name: str,
-        description: str = "",
-        url: str = "",
-        branch: str = "",
-    ) -> None:
+    async def set_status(self, repo: str, sha: str, status: Status) -> None:
         # GitHub refuses a description with over 140 characters, or with one of four bytes.
-        line = shorten("".join(char for char in description if ord(char) <= 0xFFFF), 140)
-        status = {"state": state, "context": name, "description": line, "target_url": url or None}
-        await self.call("POST", repo, f"/statuses/{segment(sha)}", status)
+        line = shorten("".join(char for char in status.description if ord(char) <= 0xFFFF), 140)
+        wanted = {"state": status.state, "context": status.name, "description": line, "target_url": status.url or None}
+        await self.call("POST", repo, f"/statuses/{segment(sha)}", wanted)
 
     async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
         await self.call("PUT", pr.repo, f"/pulls/{pr.number}/merge", {"sha": pr.head_sha, "merge_method": method})

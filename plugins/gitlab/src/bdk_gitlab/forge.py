@@ -20,7 +20,7 @@ from bdk_scm.model import (
     InlineComment,
     MergeMethod,
     PullRequest,
-    StatusState,
+    Status,
     Thread,
     User,
 )
@@ -164,22 +164,13 @@ class GitLab(Forge):
             wanted = {"body": each.body, "position": position}
             await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/discussions", wanted)
 
-    async def set_status(
-        self,
-        repo: str,
-        sha: str,
-        state: StatusState,
-        *,
-        name: str,
-        description: str = "",
-        url: str = "",
-        branch: str = "",
-    ) -> None:
-        status = {"state": _STATES[state], "name": name, "description": shorten(description, 255)}
+    async def set_status(self, repo: str, sha: str, status: Status) -> None:
+        wanted = {"state": _STATES[status.state], "name": status.name, "description": shorten(status.description, 255)}
+        wanted |= {"target_url": status.url} if status.url else {}
         try:
-            await self.call("POST", repo, f"/statuses/{segment(sha)}", status | ({"target_url": url} if url else {}))
+            await self.call("POST", repo, f"/statuses/{segment(sha)}", wanted)
         except InvalidError as error:
-            if "from :running" not in str(error) or state != "pending":  # Running twice is an error to GitLab.
+            if "from :running" not in str(error) or status.state != "pending":  # Running twice is an error to GitLab.
                 raise
 
     async def approve(self, pr: PullRequest) -> None:

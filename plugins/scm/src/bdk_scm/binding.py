@@ -10,7 +10,7 @@ from bdk.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from bdk.store import Delete, Put
 from bdk_scm.findings import MAX_FINDINGS, Finding, Reviewed, place
 from bdk_scm.forge import Forge
-from bdk_scm.model import Changes, Comment, MergeMethod, PullRequest, StatusState, Thread, same_commit
+from bdk_scm.model import Changes, Comment, MergeMethod, PullRequest, Status, StatusState, Thread, same_commit
 from bdk_scm.text import comment_parts, defuse, digest, tagged, untag
 
 if TYPE_CHECKING:
@@ -121,9 +121,7 @@ class Bound:
             pr = await self.details()
             repo, url, branch = self.forge.holder_of_head(pr), pr.url, pr.head_ref
         name = name or f"bdk/{self._ctx.host.project.name}"
-        await self.forge.set_status(
-            repo, self.head_sha, state, name=name, description=description, url=url, branch=branch
-        )
+        await self.forge.set_status(repo, self.head_sha, Status(name, state, description, url, branch))
 
     async def approve(self) -> None:
         await self.forge.approve(await self._unmoved())

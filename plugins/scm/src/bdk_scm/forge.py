@@ -16,7 +16,7 @@ from bdk_scm.model import (
     InlineComment,
     MergeMethod,
     PullRequest,
-    StatusState,
+    Status,
     Thread,
     User,
     same_commit,
@@ -93,21 +93,8 @@ class Forge(ABC):
         """Comment on lines of the diff at `pr.head_sha`, with no verdict."""
 
     @abstractmethod
-    async def set_status(
-        self,
-        repo: str,
-        sha: str,
-        state: StatusState,
-        *,
-        name: str,
-        description: str = "",
-        url: str = "",
-        branch: str = "",
-    ) -> None:
-        """A second status with the same `name` replaces the first. Cut `description` to the forge's limit.
-
-        `branch` is for a forge that needs it to show the status on that branch's pull request.
-        """
+    async def set_status(self, repo: str, sha: str, status: Status) -> None:
+        """A second status with the same name replaces the first. Cut its description to the forge's limit."""
 
     @abstractmethod
     async def approve(self, pr: PullRequest) -> None:

@@ -107,6 +107,16 @@ class InlineComment:
 
 
 @frozen
+class Status:
+    name: str
+    state: StatusState
+    description: str = ""
+    url: str = ""
+    branch: str = ""
+    """For a forge that needs it to show the status on that branch's pull request."""
+
+
+@frozen
 class GitRemote:
     url: str
     authorization: str | None = field(default=None, repr=False)

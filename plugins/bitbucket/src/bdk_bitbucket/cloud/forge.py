@@ -18,7 +18,7 @@ from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Reposito
 from bdk_bitbucket.plugin import ACCOUNT, EMAIL, TOKEN
 from bdk_bitbucket.sites import Site
 from bdk_scm.api import segment, segments
-from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, StatusState, Thread, User
+from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, Status, Thread, User
 from bdk_scm.text import digest
 
 MAX_REMEMBERED_HASHES = 1000
@@ -131,26 +131,16 @@ class Cloud(Bitbucket):
             line = {"to": each.line} if each.line else {"from": each.old_line}
             await self._post(Thread(pr.repo, pr.number), each.body, {"inline": {"path": each.path, **line}})
 
-    async def set_status(
-        self,
-        repo: str,
-        sha: str,
-        state: StatusState,
-        *,
-        name: str,
-        description: str = "",
-        url: str = "",
-        branch: str = "",
-    ) -> None:
-        status = {
-            "key": name if len(name) <= 40 else name[:24] + digest(name),
-            "name": name,
-            "state": STATUS_STATES[state],
-            "description": shorten(description, 255),
-            "url": url or f"{self.site.web}/{segments(repo)}/commits/{segment(sha)}",
-            **({"refname": branch} if branch else {}),
+    async def set_status(self, repo: str, sha: str, status: Status) -> None:
+        wanted = {
+            "key": status.name if len(status.name) <= 40 else status.name[:24] + digest(status.name),
+            "name": status.name,
+            "state": STATUS_STATES[status.state],
+            "description": shorten(status.description, 255),
+            "url": status.url or f"{self.site.web}/{segments(repo)}/commits/{segment(sha)}",
+            **({"refname": status.branch} if status.branch else {}),
         }
-        await self.call("POST", repo, f"/commit/{segment(sha)}/statuses/build", status)
+        await self.call("POST", repo, f"/commit/{segment(sha)}/statuses/build", wanted)
 
     async def judge(self, pr: PullRequest, verdict: Verdict) -> None:
         me, path = await self.me(), f"/pullrequests/{pr.number}"

@@ -14,7 +14,7 @@ from bdk_bitbucket.forge import STATUS_STATES, Bitbucket, BitbucketApi, build_of
 from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Repository, Verdict
 from bdk_bitbucket.plugin import TOKEN
 from bdk_scm.api import segment, segments
-from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, StatusState, Thread, User
+from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, Status, Thread, User
 
 _STRATEGIES = {"merge": "no-ff", "squash": "squash", "rebase": "rebase-ff-only"}
 _VERDICTS = {"approved": "APPROVED", "changes_requested": "NEEDS_WORK", "none": "UNAPPROVED"}
@@ -121,22 +121,12 @@ class DataCenter(Bitbucket):
             wanted = {"text": each.body, "anchor": anchor}
             await self.call("POST", pr.repo, f"/pull-requests/{pr.number}/comments", wanted)
 
-    async def set_status(
-        self,
-        repo: str,
-        sha: str,
-        state: StatusState,
-        *,
-        name: str,
-        description: str = "",
-        url: str = "",
-        branch: str = "",
-    ) -> None:
-        url = url or "{}/projects/{}/repos/{}/commits/{}".format(self.site.web, *split_repo(repo), segment(sha))
-        status = {"key": name, "name": name, "state": STATUS_STATES[state], "url": url}
-        status |= {"ref": f"refs/heads/{branch}"} if branch else {}
+    async def set_status(self, repo: str, sha: str, status: Status) -> None:
+        url = status.url or "{}/projects/{}/repos/{}/commits/{}".format(self.site.web, *split_repo(repo), segment(sha))
+        wanted = {"key": status.name, "name": status.name, "state": STATUS_STATES[status.state], "url": url}
+        wanted |= {"ref": f"refs/heads/{status.branch}"} if status.branch else {}
         await self.call(
-            "POST", repo, f"/commits/{segment(sha)}/builds", status | {"description": shorten(description, 255)}
+            "POST", repo, f"/commits/{segment(sha)}/builds", wanted | {"description": shorten(status.description, 255)}
         )
 
     async def judge(self, pr: PullRequest, verdict: Verdict) -> None:
