@@ -95,7 +95,8 @@ def assert_clean(folder, *shown):
 
 def test_commands_show_and_store_none(tmp_path, model, secrets):
     write_project(tmp_path, AGENT)
-    options = {"cwd": tmp_path, "env": model.env | secrets}
+    # Only its pack's declaration says that this one is a secret.
+    options = {"cwd": tmp_path, "env": model.env | secrets | {"BDK_STORE": f"{MARK}-store"}}
     ran = run("run", "--message", "tools", "--message", "provider", "--verbose", **options)
     evaluated = run("eval", "--record", "--junit", "junit.xml", "--json", **options)
     assert_clean(tmp_path, ran, evaluated, model.bodies)

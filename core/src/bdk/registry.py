@@ -10,6 +10,7 @@ import pluggy
 
 from bdk import hookspecs, plugin
 from bdk.errors import ConflictError, UnsupportedError, describe
+from bdk.settings import SECRET_VARIABLES
 
 Spec = TypeVar("Spec")
 
@@ -91,7 +92,10 @@ class Registry:
 @cache
 def installed() -> Registry:
     """The packs in this environment."""
-    return Registry([_read(entry) for entry in sorted(entry_points(group="bdk"), key=lambda entry: entry.name)])
+    found = Registry([_read(entry) for entry in sorted(entry_points(group="bdk"), key=lambda entry: entry.name)])
+    settings = (spec for claims in found.declared(plugin.Setting).claims.values() for _, spec in claims)
+    SECRET_VARIABLES.update(name for spec in settings if spec.secret for name in (spec.name, *spec.aliases))
+    return found
 
 
 def version() -> str:
