@@ -61,19 +61,25 @@ async def main():
         (work / "agent/bot/channels/github.py").write_text(CHANNEL)
         handled = work / "handled"
         handled.touch()
+
+        async def handling(count):
+            end = now() + 120
+            while len(handled.read_text().split()) < count and now() < end:
+                await asyncio.sleep(0.05)
+
         env = {name: value for name, value in env.items() if not name.startswith(("GITHUB_", "GH_"))}
         async with serving(Bdk(), work, env | {"GITHUB_WEBHOOK_SECRET": SECRET}) as server:
             cpu, start = server.cpu_ms(), now()
             times, accepted = await burst(server, deliveries)
             acknowledged = now() - start
-            while len(handled.read_text().split()) < accepted and now() < start + 120:
-                await asyncio.sleep(0.05)
+            await handling(accepted)
             print(f"acknowledged in {acknowledged:.1f} s, handled in {now() - start:.1f} s")
             print(f"server CPU: {(server.cpu_ms() - cpu) / DELIVERIES:.1f} ms a delivery")
             _, repeated = await burst(server, deliveries)
             counts = Counter(handled.read_text().split())
-            at_once, _ = await burst(server, [delivery(10_000 + n) for n in range(DELIVERIES)], DELIVERIES)
             large, _ = await burst(server, [delivery(DELIVERIES + 1, links=100_000)])
+            await handling(DELIVERIES + 1)
+            at_once, _ = await burst(server, [delivery(10_000 + n) for n in range(DELIVERIES)], DELIVERIES)
     print(f"acknowledgement p50: {times[len(times) // 2]:.1f} ms")
     print(f"acknowledgement p99 with a connection for each, all at once: {at_once[DELIVERIES * 99 // 100]:.1f} ms")
     goals.at_most("acknowledgement p99", times[len(times) * 99 // 100], 250, "ms")
