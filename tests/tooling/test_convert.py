@@ -116,6 +116,7 @@ def test_every_kind_of_input_gives_a_valid_project(tmp_path):
     texts = {each["path"]: (project / each["path"]).read_text() for each in done["files"]}
     assert "hush" not in json.dumps([texts, done])
     assert done["mcpConnections"] == ["linear", "slack"]
+    assert "`bdk account set-mcp linear URL`" in " ".join(done["setupSteps"])
     assert "bot/mcp-connections/files.todo.md" in texts
     assert 'channel_posts=["C01"]' in texts["bot/channels/slack.py"]
     assert '["memory"]' in texts["bot/agent.py"]

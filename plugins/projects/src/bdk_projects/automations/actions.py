@@ -63,5 +63,5 @@ def _connection(original: str, stdio: bool, draft: Draft) -> None:
     draft.packs |= {"mcp", "hosting"}
     draft.steps.append(
         f"Connect '{shorten(original)}' as {name} in your control plane's account (`bdk login`, then "
-        f"`bdk mcp oauth {name}`), or give its url in bot/mcp-connections/{name}.py."
+        f"`bdk account set-mcp {name} URL`), or give its url in bot/mcp-connections/{name}.py."
     )
