@@ -79,5 +79,5 @@ def test_variables():
 def test_a_gap_is_found():
     spec = INSTALLED.declared(CommandSpec)["install-skills"]
     assert command_gaps(spec, {"a.md": "bdk install-skills-x"})[0].startswith("Write `bdk install-skills`")
-    [gap] = command_gaps(spec, PAGES | {"updating.md": PAGES["updating.md"].replace("--force", "--forceful")})
+    [gap] = command_gaps(spec, {page: text.replace("--force", "--forceful") for page, text in PAGES.items()})
     assert gap.startswith("Write `--force` on a page that names `bdk install-skills`")
