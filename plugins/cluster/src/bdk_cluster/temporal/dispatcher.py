@@ -40,7 +40,8 @@ async def open_dispatcher(address: str, host: AgentHost) -> AsyncIterator["Tempo
     client = await connect(address)
     replica, dispatcher = Replica(client, store.schema, store.membership), TemporalDispatcher(client, host, store)
     store.lease = replica.try_lease
-    async with dispatcher.running(), replica.running(dispatcher.claim, dispatcher.drive, before_leaving=store.aclose):
+    working = replica.running([dispatcher.claim, dispatcher.fence], [dispatcher.drive], before_leaving=store.aclose)
+    async with dispatcher.running(), working:
         yield dispatcher
 
 
@@ -116,6 +117,19 @@ class TemporalDispatcher(LocalDispatcher):
                 await self._host.desk.submit(Stop(session_id, drop_waiting=True))
             raise
 
+    @activity.defn
+    async def fence(self, process: str) -> None:
+        await self._store.membership.fence(process)
+        if process != self._store.process:
+            self._background.start(self._take_orphans(process))
+
+    async def _take_orphans(self, process: str) -> None:
+        """As many as there is room for, since they have waited long enough. Their workflows place the rest."""
+        with suppress(UnavailableError):
+            for stored in await self._store.held_sessions():
+                if stored.holder == process and self.has_room:
+                    await self._host.logs.recover(stored.session.session_id)
+
     async def _see_through(self, session_id: str) -> None:
         logs = self._host.logs
         self._driven[session_id] += 1
@@ -141,9 +155,11 @@ class TemporalDispatcher(LocalDispatcher):
         if session_id not in self._driven:
             start = self._starts[session_id] = asyncio.Event()
             self._background.start(self._wake(session_id, self._store.process))
+            was_cut_off = (session := self._host.logs.active(session_id)) and session.recoveries
             try:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(start.wait(), PATIENCE_SECONDS if self._is_reachable else 0)
+                if self._is_reachable and not was_cut_off:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(start.wait(), PATIENCE_SECONDS)
             finally:
                 if self._starts.get(session_id) is start:
                     del self._starts[session_id]

@@ -1,4 +1,4 @@
-"""This process as a Temporal worker: it shows that it is alive, and fences the replicas that Temporal finds dead."""
+"""This process as a Temporal worker: it shows that it is alive, runs activities, and asks for the lease."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ MAX_CLAIMS = 4
 MAX_ACTIVITIES = 100_000
 """No limit in effect: `max_running_turns` is the limit."""
 
-Activity = Callable[..., Awaitable[Any]]
+Activities = list[Callable[..., Awaitable[Any]]]
 
 log = logging.getLogger("bdk.cluster")
 
@@ -81,15 +81,16 @@ class Replica:
 
     @asynccontextmanager
     async def running(
-        self, claim: Activity, drive: Activity, before_leaving: Callable[[], Awaitable[None]]
+        self, shared: Activities, own: Activities, before_leaving: Callable[[], Awaitable[None]]
     ) -> AsyncIterator[None]:
+        """Any replica may be asked for the `shared` activities. The `own` ones are asked of this one, by name."""
         # Its warnings are of missed heartbeats and cancelled activities, which are routine here.
         logging.getLogger("temporalio").setLevel(logging.ERROR)
         try:
             await self._watch_all()
         except RPCError as error:
             raise UnavailableError(f"Cannot use Temporal: {error.message}") from None
-        self._background.start(self._serve(claim, drive))
+        self._background.start(self._serve(shared, own))
         try:
             yield
         finally:
@@ -134,11 +135,11 @@ class Replica:
         if await self._watch(name := self._membership.name):
             await asyncio.gather(*(self._watch(other) for other in await self._membership.names() if other != name))
 
-    async def _serve(self, claim: Activity, drive: Activity) -> None:
+    async def _serve(self, shared: Activities, own: Activities) -> None:
         while True:
             name = self._membership.name
             try:
-                async with self._shared_worker(claim), self._own_worker(name, drive):
+                async with self._shared_worker(shared), self._own_worker(name, own):
                     await self._stay_watched(name)
             except Exception as error:
                 log.error("The Temporal worker failed, and starts again: %s", describe(error))
@@ -156,17 +157,13 @@ class Replica:
                 due = loop.time() + REWATCH_SECONDS
             await asyncio.sleep(0.25)
 
-    def _shared_worker(self, claim: Activity) -> Worker:
-        @activity.defn
-        async def fence(process: str) -> None:
-            await self._membership.fence(process)
-
+    def _shared_worker(self, shared: Activities) -> Worker:
         # One poll and no cache, so that a replica that freezes keeps as little as possible from the others.
         return Worker(
             self._client,
             task_queue=self._queue,
             workflows=[Alarm, Turns, Watch],
-            activities=[fence, claim],
+            activities=shared,
             max_concurrent_activities=MAX_CLAIMS,
             max_heartbeat_throttle_interval=HEARTBEAT,
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
@@ -175,7 +172,7 @@ class Replica:
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
         )
 
-    def _own_worker(self, name: str, drive: Activity) -> Worker:
+    def _own_worker(self, name: str, own: Activities) -> Worker:
         @activity.defn
         async def attend(leads: bool) -> None:
             if leads and not self._membership.leads and name == self._membership.name:
@@ -190,7 +187,7 @@ class Replica:
         return Worker(
             self._client,
             task_queue=name,
-            activities=[attend, answer, drive],
+            activities=[attend, answer, *own],
             max_concurrent_activities=MAX_ACTIVITIES,
             max_heartbeat_throttle_interval=HEARTBEAT,
         )
