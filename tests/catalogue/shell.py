@@ -33,6 +33,7 @@ def _become_bdk(args, cwd, env, streams):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    sys.path += filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     for number, stream in enumerate(streams):
         os.dup2(os.open(stream, os.O_RDWR), number)
     sys.stdin, sys.argv = os.fdopen(0, closefd=False), ["bdk", *args]

@@ -28,7 +28,8 @@ class Step:
 
     @property
     def command(self):
-        return route(self.line.split())[0]
+        words = self.line.split()
+        return route(words)[0] or words[0]
 
 
 @dataclass

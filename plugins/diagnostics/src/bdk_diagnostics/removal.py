@@ -49,7 +49,8 @@ class _Removal(HostsCommand[Report]):
 
     @guarded
     async def effects(self) -> list[Effect]:
-        return [Effect(f"{self.verb} {each.info.runtime_id}") for each in await self.candidates()]
+        reason = None if self.option("yes") else "It needs --yes."
+        return [Effect(f"{self.verb} {each.info.runtime_id}", reason=reason) for each in await self.candidates()]
 
     @guarded
     async def perform(self) -> Report:
