@@ -84,6 +84,12 @@ def test_existing_files_are_kept(tmp_path, env):
     assert "PATH" in done.json["cliLinkError"]
 
 
+def test_a_template_over_another_agent_says_what_it_lacks(tmp_path, env):
+    root = write_project(tmp_path / "p", {"bot/instructions.md": "Tell the time."})
+    done = run("init", root, "--template", "demo", "--no-install", env=env)
+    assert "only partly the template's: bot/instructions.md." in done.stderr
+
+
 @pytest.mark.parametrize("installer", ["uv", pytest.param("pip", marks=pytest.mark.heavy)])
 def test_dependencies_are_installed_and_reach_the_tools(tmp_path, env, installer):
     root = needing(tmp_path / "p", wheel(tmp_path))

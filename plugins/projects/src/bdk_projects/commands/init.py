@@ -136,6 +136,14 @@ class Init(Command[Scaffolded | Guide]):
     def _warn_of_kept_files(self, plan: scaffold.Plan, template: Template) -> None:
         if ".gitignore" in plan.present and ".env" not in _text_of(plan.directory / ".gitignore"):
             self.console.warn("Your .gitignore was kept. Add .env, .env.local and .bdk/ to it.")
+        kept, added = (
+            [name for name in names if name.startswith(("bot/", "agent/"))] for names in (plan.present, plan.missing)
+        )
+        if kept and added and "template" in self.given:
+            self.console.warn(
+                f"These were kept, so the agent is only partly the template's: {', '.join(kept)}. "
+                "To get the template's own, move them away and run init again."
+            )
         if "pyproject.toml" in plan.present:
             listed = _text_of(plan.directory / "pyproject.toml")
             if lacking := [each for each in template.dependencies if re.split(r"[^\w.-]", each)[0] not in listed]:

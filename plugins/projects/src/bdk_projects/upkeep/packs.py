@@ -55,7 +55,7 @@ def requirement_for(text: str, installation: Installation) -> str:
 def open_to_strangers(requirements: Sequence[str]) -> set[str]:
     """Those of bdk's own names that an upload to a public index could satisfy."""
     loose = (each for each in filter(None, map(_parse, requirements)) if not (each.url or "+" in str(each.specifier)))
-    return {canonicalize_name(each.name) for each in loose} & {*RESERVED}
+    return {name for each in loose if (name := canonicalize_name(each.name)) in RESERVED}
 
 
 async def install(installation: Installation, requirements: Sequence[str], *, editable: bool) -> list[str]:
