@@ -121,7 +121,7 @@ class Command(Inputs, BaseCommand, Generic[Result]):
     def limit(self) -> int | None:
         """How many items to list, or `None` for all. Needs `bdk.cli.options.LISTING`."""
         self.exclusive("limit", "all")
-        return None if self.option("all") else self.int_option("limit", self.default_limit)
+        return None if self.option("all") else self.int_option("limit") or self.default_limit
 
     def listed(self, items: Sequence[Item], *, more: bool = False) -> list[Item]:
         """Cut `items` to `limit`, and tell the user if any are left out. `more` says that the source has more."""
