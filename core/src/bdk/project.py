@@ -44,6 +44,12 @@ class Project:
     def values(self, kind: str) -> dict[str, Any]:
         return {name: part.value for name, part in self.parts.get(kind, {}).items()}
 
+    def family(self) -> Iterator["Project"]:
+        """This project, then its subagents at every depth."""
+        yield self
+        for subagent in self.values("subagents").values():
+            yield from subagent.family()
+
     def info(self) -> ProjectInfo:
         parts = {kind: [part.info for part in named.values()] for kind, named in self.parts.items()}
         listed = {kind: parts.pop(kind, []) for kind in _LISTED_KINDS}

@@ -21,6 +21,7 @@ Declare it with `CommandSpec("greet", "Greet someone.", "my_pack.greet:Greet")`.
 """
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -42,7 +43,7 @@ Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 
-class Command(Inputs, BaseCommand, Generic[Result]):
+class Command(Inputs, BaseCommand, ABC, Generic[Result]):
     """`Result` is an attrs class, a list of them for a bare array, a union of those, or `None`.
 
     `--describe` derives its schema from the return annotation of `perform`.
@@ -68,9 +69,9 @@ class Command(Inputs, BaseCommand, Generic[Result]):
     meta: dict[str, Any]
     """JSON to add to the envelope's `meta`."""
 
+    @abstractmethod
     async def perform(self) -> Result:
         """Do the work. Ctrl-C cancels it. A result of `None` prints nothing."""
-        raise NotImplementedError
 
     def render(self, result: Result) -> str:
         """The result for people, without a final newline."""

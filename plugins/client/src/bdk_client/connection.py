@@ -6,13 +6,13 @@ import random
 import ssl
 import time
 from collections.abc import Mapping
-from ipaddress import ip_address
 from typing import Any
 
 import httpx
 import msgspec
 
 from bdk.errors import BdkError, InvalidError, OverloadedError, UnavailableError, describe
+from bdk.network import is_loopback_name
 from bdk_client.failures import UnknownOutcomeError, UnreachableError, refusal, shown
 
 READ_TIMEOUT = 60.0
@@ -57,7 +57,7 @@ class Connection:
         self._has_answered = False
         # Loading the root certificates takes longer than a whole local request. An empty context trusts nobody.
         verify = base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if transport is None and is_loopback(base.host):
+        if transport is None and is_loopback_name(base.host):
             # With a transport of its own, httpx ignores HTTP_PROXY. A proxy must not see a local server's token.
             transport = httpx.AsyncHTTPTransport(verify=verify, limits=_LIMITS)
         self._http = httpx.AsyncClient(
@@ -140,10 +140,3 @@ def _parse(url: str) -> httpx.URL:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise InvalidError("An agent's URL looks like http://HOST:PORT/SLUG, or the same with https, and has no query.")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

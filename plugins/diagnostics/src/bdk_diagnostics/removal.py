@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from abc import abstractmethod
 from pathlib import Path
 from typing import Literal
 
@@ -41,11 +42,11 @@ class Report:
 class _Removal(HostsCommand[Report]):
     verb: str
 
-    async def candidates(self) -> list[Found]:
-        raise NotImplementedError
+    @abstractmethod
+    async def candidates(self) -> list[Found]: ...
 
-    async def remove(self, found: Found) -> Outcome:
-        raise NotImplementedError
+    @abstractmethod
+    async def remove(self, found: Found) -> Outcome: ...
 
     @guarded
     async def effects(self) -> list[Effect]:

@@ -1,13 +1,12 @@
 """Stand-ins for tools."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
 from attrs import evolve
 
 from bdk.errors import InvalidError, describe
-from bdk.project import Project
 from bdk.sessions import OPERATOR, Session
 from bdk.threads import call
 from bdk.tools import Tool
@@ -27,12 +26,6 @@ def _stand_in(answer: Any) -> StandIn:
     return run
 
 
-def _family(project: Project) -> Iterator[Project]:
-    yield project
-    for subagent in project.values("subagents").values():
-        yield from _family(subagent)
-
-
 async def resolve(
     host: AgentHost, stubs: Mapping[str, Any], attributes: dict[str, Any]
 ) -> tuple[dict[str, StandIn], list[Tool]]:
@@ -48,7 +41,7 @@ async def resolve(
     if not stubs:
         return stand_ins, []
 
-    known = {name for project in _family(host.project) for name in await host.tools(project, session)}
+    known = {name for project in host.project.family() for name in await host.tools(project, session)}
     known |= {"delegate"} if host.project.parts.get("subagents") else set()
     borrowed: dict[str, Tool] = {}
     obstacles = ""

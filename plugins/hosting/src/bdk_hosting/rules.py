@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from bdk.errors import InvalidError, TooLargeError
+from bdk.network import is_loopback_name
 from bdk.text import shorten
-from bdk_server.web.ports import is_loopback_name
 
 DEFAULT_PORT = 8700
 DEFAULT_TEAM = "default"

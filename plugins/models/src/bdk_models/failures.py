@@ -2,13 +2,13 @@
 
 import math
 import re
-import time
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from bdk.models import ContextOverflowError, ModelError
+from bdk.network import retry_after_seconds
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|input is too long"
@@ -64,16 +64,7 @@ def _explain(error: Any) -> tuple[str, str]:
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        try:
-            seconds = float(headers.get(name, "")) * unit
-        except ValueError:
-            continue
-        if 0 <= seconds < math.inf:
-            return seconds
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        date = parsedate_tz(headers.get("retry-after", ""))
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
-    except (ValueError, OverflowError):
-        return None
+        wait = retry_after_seconds(headers.get(name, ""))
+        if wait is not None and 0 <= wait < math.inf:
+            return wait * unit
+    return None

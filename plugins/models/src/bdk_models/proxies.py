@@ -1,15 +1,15 @@
 """The proxy for a URL, looked up once: aiohttp's `trust_env` takes a thread for every request, and reads .netrc."""
 
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from bdk.errors import InvalidError
+from bdk.network import is_loopback_name
 from bdk_models.providers import is_web_address
 
 
 def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
-    if _is_loopback(parts.hostname or ""):
+    if is_loopback_name(parts.hostname or ""):
         return None
     from urllib.request import getproxies, proxy_bypass
 
@@ -22,10 +22,3 @@ def proxy_for(url: str) -> str | None:
     if not is_web_address(proxy):
         raise InvalidError(f"{scheme.upper()}_PROXY must be an http or https URL; SOCKS proxies are not supported.")
     return proxy
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

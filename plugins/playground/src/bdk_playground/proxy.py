@@ -10,8 +10,8 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from bdk.errors import ForbiddenError, NotFoundError, UnavailableError
+from bdk.network import is_loopback_name
 from bdk_server.web.peers import why_not_loopback
-from bdk_server.web.ports import is_loopback_name
 
 _SENT = ("accept", "content-type", "idempotency-key", "if-none-match")
 _RETURNED = (

@@ -167,7 +167,7 @@ class AgentHost:
         await self.models.aclose()
 
     def _watch_for_hooks(self) -> None:
-        has_hooks = any(project.parts.get("hooks") for project in _family(self.project))
+        has_hooks = any(project.parts.get("hooks") for project in self.project.family())
         if has_hooks and self._hooks.notify not in self.logs.listeners:
             self.logs.listeners.append(self._hooks.notify)
 
@@ -184,14 +184,8 @@ class AgentHost:
                 await run_turn(Turn(self, log, self.project, model_name))
 
 
-def _family(project: Project) -> Iterator[Project]:
-    yield project
-    for subagent in project.values("subagents").values():
-        yield from _family(subagent)
-
-
 async def _close_toolsets(project: Project) -> None:
-    toolsets = [toolset for member in _family(project) for toolset in member.toolsets]
+    toolsets = [toolset for member in project.family() for toolset in member.toolsets]
     for error in await asyncio.gather(*(toolset.aclose() for toolset in toolsets), return_exceptions=True):
         if error:
             logger.warning("A toolset did not close: %s", describe(error))

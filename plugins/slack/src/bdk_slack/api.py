@@ -14,6 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from bdk.channels.errors import RetryLaterError
 from bdk.errors import BdkError, ForbiddenError, InvalidError, TooLargeError, UnavailableError
+from bdk.network import is_loopback_name
 from bdk_slack.plugin import BASE_URL
 
 PATIENCE_SECONDS = 45.0
@@ -30,7 +31,7 @@ class RefusedError(BdkError):
 
 def base_url() -> str:
     url = urlsplit(BASE_URL.get() or "")
-    if url.scheme != "https" and not (url.scheme == "http" and url.hostname in ("127.0.0.1", "::1", "localhost")):
+    if url.scheme != "https" and not (url.scheme == "http" and is_loopback_name(url.hostname or "")):
         raise InvalidError(f"{BASE_URL.name} must be an https address, or one on this machine.")
     return url.geturl().rstrip("/") + "/"
 

@@ -14,6 +14,7 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidSta
 
 from bdk.accounts import Account
 from bdk.errors import ConflictError, UnauthenticatedError, UnavailableError, describe
+from bdk.network import is_loopback_name
 from bdk_acp.bridge import frames
 from bdk_acp.bridge.offers import Offers
 
@@ -35,7 +36,7 @@ async def stay_connected(
 ) -> None:
     home, pause, has_connected = find_account(), FIRST_PAUSE, False
     url = f"ws{home.url.removeprefix('http')}/v1/bridges/{name}"
-    is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+    is_local = is_loopback_name(urlsplit(url).hostname or "")
     account = home
     while True:
         began = time.monotonic()

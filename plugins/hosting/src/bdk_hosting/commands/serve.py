@@ -10,11 +10,12 @@ from attrs import frozen
 
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import ConflictError, UsageError
+from bdk.network import is_loopback_name
 from bdk_hosting import credentials, rules
 from bdk_hosting.commands.operator import STATE_ROOT, OperatorCommand
 from bdk_hosting.plane.config import Config
 from bdk_runtime.sqlite.locks import try_lock, unlock
-from bdk_server.web.ports import MAX_PORT, address_url, is_loopback_name, listen, local_url
+from bdk_server.web.ports import MAX_PORT, address_url, listen, local_url
 
 _LOOPBACK = ("127.0.0.0/8", "::1")
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from attrs import frozen
 
 from bdk.errors import ForbiddenError
-from bdk_server.web.ports import is_loopback_name
+from bdk.network import is_loopback_name
 
 Endpoint = tuple[str, int]
 _MAX_FORWARDED_PORTS = 32

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ from attrs import Factory, frozen
 
 from bdk import registry
 from bdk.errors import BdkError
-from bdk.project import Project
 from bdk.wire import to_json
 
 
@@ -26,12 +25,6 @@ class Needs:
     """The channels that verify their own requests."""
     account_connections: list[str] = Factory(list)
     state_format: int = 0
-
-
-def _family(project: Project) -> Iterator[Project]:
-    yield project
-    for child in project.values("subagents").values():
-        yield from _family(child)
 
 
 def _listed(channels: Mapping[str, Mapping[str, Any]], key: str) -> list[str]:
@@ -52,10 +45,10 @@ def inspect(folder: Path) -> Needs:
         model = project.agent.model or choose_model(embedded=False)[0]
     except BdkError as error:
         raise BdkError(f"{error} A deployment gets such variables, and its key, from bdk secrets set.") from None
-    models = {each.agent.model or model for each in _family(project)}
+    models = {each.agent.model or model for each in project.family()}
     urls = [registry.load(find)(name, os.environ) for name in sorted(models) if (find := provider_of(name).endpoint)]
     channels = {name: part.info.details for name, part in project.parts.get("channels", {}).items()}
-    parts = [part.info for each in _family(project) for kind in each.parts.values() for part in kind.values()]
+    parts = [part.info for each in project.family() for kind in each.parts.values() for part in kind.values()]
     hosting = project.info().hosting
     return Needs(
         model=model,

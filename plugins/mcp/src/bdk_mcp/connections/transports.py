@@ -19,9 +19,9 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from bdk.errors import InvalidError, NotFoundError, UnavailableError
+from bdk.network import is_loopback_name
 from bdk.text import shorten
 from bdk.threads import in_thread
-from bdk_client.connection import is_loopback
 from bdk_mcp.connections.definition import fill
 from bdk_mcp.connections.link import Link
 from bdk_mcp.guard import guarded
@@ -119,7 +119,7 @@ async def _http(link: Link, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
         timeout=httpx2.Timeout(None, connect=10),
         limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
         # A proxy must not see a local server's token.
-        trust_env=not is_loopback(httpx2.URL(endpoint.url).host),
+        trust_env=not is_loopback_name(httpx2.URL(endpoint.url).host),
         event_hooks={"response": [_explain_refusal]},
     )
     transport = streamable_http_client(

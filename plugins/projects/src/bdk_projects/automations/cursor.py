@@ -18,6 +18,7 @@ from bdk.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from bdk.network import is_loopback_name
 from bdk_projects.automations.export import MANAGED
 from bdk_projects.settings import CURSOR_KEY, CURSOR_KEY_FILE, CURSOR_SERVICE_KEY, CURSOR_URL
 from bdk_runtime.loading.files import MAX_TEXT_BYTES, read_text
@@ -99,6 +100,6 @@ def _base_url() -> str:
     url = str(CURSOR_URL.get())
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")):
+        if parts.scheme == "https" or (parts.scheme == "http" and is_loopback_name(parts.hostname or "")):
             return url
     raise InvalidError("CURSOR_API_BASE_URL must start with https://, unless it is on this machine.")

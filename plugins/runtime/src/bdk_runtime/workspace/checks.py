@@ -38,7 +38,7 @@ def guard_server(mount: Mount) -> None:
 
 
 def _has_shell(project: Project) -> bool:
-    return "shell" in project.agent.tools or any(map(_has_shell, project.values("subagents").values()))
+    return any("shell" in each.agent.tools for each in project.family())
 
 
 def _probe() -> None:

@@ -1,3 +1,4 @@
+from abc import abstractmethod
 from urllib.parse import urlsplit
 
 from attrs import frozen
@@ -16,9 +17,9 @@ class PrintRecipe(ForgeCommand[Recipe]):
 
     options = PLACE
 
+    @abstractmethod
     def hook_step(self, url: str, events: list[str]) -> str:
         """Where to add a webhook with this URL in the forge's settings, and which boxes to tick."""
-        raise NotImplementedError
 
     async def perform(self) -> Recipe:
         channels = [channel for channel, _ in await self.found_channels()]

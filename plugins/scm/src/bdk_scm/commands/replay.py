@@ -2,6 +2,7 @@
 
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -63,17 +64,17 @@ class Replay(ForgeCommand[ReplayResult]):
     shaping: ClassVar[Mapping[str, Sequence[str]]]
     """For `comment` and each option that a forge adds, such as `ACTION`: the events that it applies to."""
 
+    @abstractmethod
     async def synthesize(self, source: str, events: Sequence[str]) -> list[Webhook]:
         """Read the pull request. The project's `.env` is loaded. Raise `UsageError` if `source` names none."""
-        raise NotImplementedError
 
+    @abstractmethod
     def recognize(self, payload: Any, file_name: str) -> str | None:
         """Which event a saved payload is, if that can be told."""
-        raise NotImplementedError
 
+    @abstractmethod
     def headers(self, event: str, body: bytes, secret: str | None) -> dict[str, str]:
         """What the forge would send beside `Content-Type`, with a new delivery id."""
-        raise NotImplementedError
 
     async def perform(self) -> ReplayResult:
         from bdk_scm.channel import REPLAY_HEADER

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bdk_server.web.ports import is_loopback_name
+from bdk.network import is_loopback_name
 
 _FORWARDING = frozenset(
     b"forwarded via x-real-ip x-client-ip true-client-ip cf-connecting-ip fly-client-ip x-original-forwarded-for "

@@ -1,9 +1,7 @@
 """Listening sockets, and the rules for ports that are taken."""
 
 import errno
-import ipaddress
 import socket
-from functools import lru_cache
 
 from bdk.errors import ConflictError, InvalidError
 
@@ -36,16 +34,6 @@ def local_url(listener: socket.socket) -> str:
     """Where this machine reaches the listener."""
     host, port = listener.getsockname()[:2]
     return _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
-
-
-@lru_cache(maxsize=256)
-def is_loopback_name(name: str) -> bool:
-    """Whether a host name or address means this machine, whatever DNS says."""
-    try:
-        address = ipaddress.ip_address(name)
-    except ValueError:
-        return name.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _url(host: str, port: int) -> str:
