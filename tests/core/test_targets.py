@@ -25,7 +25,7 @@ def test_two_targets_or_a_refused_one(bdk):
 
 
 class Plain(TargetCommand):
-    pass
+    async def perform(self): ...
 
 
 def test_a_missing_target_names_its_pack(monkeypatch):

@@ -1,13 +1,11 @@
-import re
 import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
 from bdk.testing import run, write_project
+from tests import manual
 
-DOCS = (Path(__file__).parents[2] / "docs" / "diagnostics.md").read_text()
 SECRET = "sk-shop-4f9a8b7c6d"
 TOOLS = '''
 import os
@@ -56,7 +54,7 @@ def reply(part, ctx):
 FILES = {
     "bot/instructions.md": "Sell.",
     "bot/tools/shop.py": TOOLS,
-    "bot/operations/shop.py": re.search(r"```python\n(.*?)```", DOCS, re.DOTALL)[1],
+    "bot/operations/shop.py": manual.blocks("diagnostics.md", "python")[0],
     "bot/operations/more.py": OPERATIONS,
 }
 TIMED = {

@@ -11,7 +11,8 @@ from bdk.errors import BdkError
 from bdk.testing import serve, write_project
 from bdk_diagnostics import descriptors
 from bdk_diagnostics.discovery import Workspace
-from tests.diagnostics.support import DOCS, FILES
+from tests import manual
+from tests.diagnostics.support import FILES
 
 
 def copy_descriptor(shop, machine, name, **changes):
@@ -21,7 +22,7 @@ def copy_descriptor(shop, machine, name, **changes):
 
 
 def test_the_manuals_commands(shop):
-    lines = "".join(re.findall(r"```sh\n(.*?)```", DOCS, re.DOTALL)).splitlines()
+    lines = "".join(manual.blocks("diagnostics.md", "sh")).splitlines()
     listed, status, errors, seeded, stock = (shop.bdk(*shlex.split(line)[1:]) for line in lines)
     assert re.search(rf"{shop.id} +Ready +{shop.server.process.pid} ", listed.stdout)
     assert f"pid: {shop.server.process.pid}" in status.stdout

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import attrs
 import pytest
@@ -11,8 +10,7 @@ from bdk import Agent
 from bdk.testing import run, write_project
 from bdk_runtime.loading.loader import load_project
 from bdk_runtime.loading.settings import BUILT_IN_TOOLS
-
-DOCS = Path(__file__).parents[2] / "docs"
+from tests import manual
 
 
 @pytest.mark.parametrize(
@@ -25,13 +23,12 @@ DOCS = Path(__file__).parents[2] / "docs"
     ],
 )
 def test_the_examples_run(tmp_path, page, phrases):
-    text = (DOCS / f"{page}.md").read_text("utf-8")
-    files = dict(re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    files = manual.files(f"{page}.md")
     if "bot/instructions.py" not in files:
         assert load_project(write_project(tmp_path, {"bot/instructions.md": "Hi.", **files})).diagnostics == []
     write_project(tmp_path, files)
     # The tests of init run it with installers that reach no index.
-    commands = re.findall(r"^bdk ((?!init).*)$", text, re.MULTILINE)
+    commands = re.findall(r"^bdk ((?!init).*)$", manual.page(f"{page}.md"), re.MULTILINE)
     results = [run(*shlex.split(command), cwd=tmp_path) for command in commands]
     assert [result for result in results if result.returncode] == []
     for phrase in phrases:
@@ -40,5 +37,5 @@ def test_the_examples_run(tmp_path, page, phrases):
 
 @pytest.mark.parametrize(("page", "names"), [("project-layout", attrs.fields_dict(Agent)), ("tools", BUILT_IN_TOOLS)])
 def test_every_name_is_documented(page, names):
-    text = (DOCS / f"{page}.md").read_text("utf-8")
+    text = manual.page(f"{page}.md")
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -1,10 +1,7 @@
-import re
-from pathlib import Path
-
 from bdk.testing import run, write_project
+from tests import manual
 from tests.local.tiny import write_tiny_model
 
-MANUAL = (Path(__file__).parents[2] / "docs/local-model.md").read_text()
 ADD = '''
 from bdk import tool
 
@@ -16,7 +13,7 @@ def add(a: int, b: int) -> int:
 
 
 def project(path):
-    agent = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+    agent = manual.blocks("local-model.md", "python")[0]
     return write_project(path, {"bot/instructions.md": "Be brief.", "bot/agent.py": agent, "bot/tools/add.py": ADD})
 
 

@@ -1,9 +1,7 @@
 import asyncio
 import os
-import re
 import signal
 from contextlib import nullcontext
-from pathlib import Path
 
 import httpx
 import psutil
@@ -22,6 +20,7 @@ from bdk_mcp.connections.names import model_names
 from bdk_mcp.seams import Endpoint
 from bdk_runtime.host import open_agent
 from bdk_runtime.loading.loader import load_project
+from tests import manual
 from tests.mcp.support import connection, listening, obey, project, small, until
 
 MODEL = {"BDK_MODEL": "openai/none", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": "http://127.0.0.1:9"}
@@ -153,7 +152,7 @@ async def test_an_http_server_restarts_and_goes_down(tmp_path, monkeypatch, capl
 
 
 async def test_a_host_connection_is_for_code_alone(tmp_path):
-    example = re.search(r"```python\n(# bot/tools/.*?)```", Path("docs/mcp.md").read_text(), re.DOTALL)[1]
+    example = next(code for path, code in manual.files("mcp.md").items() if path.startswith("bot/tools/"))
     files = {"bot/host-connections/warehouse.py": small(), "bot/tools/rows.py": example}
     async with agent(tmp_path, files) as host:
         target = host.target()
@@ -163,8 +162,8 @@ async def test_a_host_connection_is_for_code_alone(tmp_path):
 
 
 def test_the_docs_connections_load(tmp_path):
-    text = Path("docs/mcp.md").read_text() + Path("docs/mcp-oauth.md").read_text()
-    files = dict(re.findall(r"```python\n# (bot/mcp-connections/\S+)\n(.*?)```", text, re.DOTALL))
+    shown = manual.files("mcp.md") | manual.files("mcp-oauth.md")
+    files = {path: code for path, code in shown.items() if path.startswith("bot/mcp-connections/")}
     loaded = load_project(project(tmp_path, files))
     assert loaded.errors == []
     assert len(loaded.parts["connections"]) == len(files) > 3

@@ -172,7 +172,7 @@ def bdk_seams():
 
 def open_server(values):
     names = {}
-    exec(re.search(r"```python\n(.*?)```", pathlib.Path("docs/mcp-packs.md").read_text(), re.S)[1], names)
+    exec(manual.blocks("mcp-packs.md", "python")[0], names)
     return contextlib.nullcontext(names["server"])
 """
 

@@ -1,7 +1,6 @@
 """Schedules and reminders through a real server."""
 
 import asyncio
-import re
 import time
 from contextlib import contextmanager
 
@@ -12,7 +11,8 @@ from bdk.models import ToolResult
 from bdk.store import Put
 from bdk.testing import Gate, Reply, ScriptedModel, call, serve, write_project
 from bdk_runtime.sqlite.store import open_store
-from tests.channels.support import DOCS, echo, examples, last_said, wait_for
+from tests import manual
+from tests.channels.support import echo, examples, last_said, wait_for
 
 LOG = """
 from pathlib import Path
@@ -28,7 +28,7 @@ FILES = {
     "bot/instructions.md": "Help.",
     "bot/agent.py": "from bdk import Agent\nagent = Agent(tools=['reminders'])",
     "bot/channels/log.py": LOG,
-    "bot/schedules/digest.md": re.search(r"```markdown\n(.*?)```", (DOCS / "schedules.md").read_text(), re.DOTALL)[1],
+    "bot/schedules/digest.md": manual.blocks("schedules.md", "markdown")[0],
     "bot/schedules/ops/year.md": "---\ncron: '@yearly'\ngrace: 31d\nchannel: log\nto: '#ops'\n---\nHappy new year.",
     **examples("schedules.md"),
 }

@@ -1,7 +1,8 @@
 """What an agent's author imports. Names load on first use, so that starting the command stays quick."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from bdk.lazy import exports
 
 if TYPE_CHECKING:
     from bdk.agent import Agent as Agent
@@ -12,21 +13,15 @@ if TYPE_CHECKING:
     from bdk.observers import on as on
     from bdk.tools import tool as tool
 
-_HOMES = {
-    "Agent": "bdk.agent",
-    "Context": "bdk.context",
-    "Event": "bdk.events",
-    "Hosting": "bdk.agent",
-    "ToolError": "bdk.errors",
-    "on": "bdk.observers",
-    "tool": "bdk.tools",
-}
-
-
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'bdk' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+    __all__, __getattr__ = exports(
+        __name__,
+        {
+            ".agent": "Agent Hosting",
+            ".context": "Context",
+            ".errors": "ToolError",
+            ".events": "Event",
+            ".observers": "on",
+            ".tools": "tool",
+        },
+    )

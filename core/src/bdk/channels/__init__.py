@@ -1,7 +1,8 @@
 """Channels connect an agent to the outside. Names load on first use, so that an agent without any pays nothing."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from bdk.lazy import exports
 
 if TYPE_CHECKING:
     from bdk.channels.auth import Bearer as Bearer
@@ -27,23 +28,18 @@ if TYPE_CHECKING:
     from bdk.channels.web import Response as Response
     from bdk.channels.webhook import WebhookChannel as WebhookChannel
 
-_NAMES = {
-    "auth": "Bearer Hmac Public ServerAuth",
-    "base": "Caps Channel",
-    "custom": "CustomChannel",
-    "errors": "RetryLaterError",
-    "inbound": "Action Answer Delivery Inbox Message Notice Stop",
-    "markdown": "split_markdown",
-    "outbound": "Outgoing Part post",
-    "web": "Request Response",
-    "webhook": "WebhookChannel",
-}
-_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
-
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'bdk.channels' has no attribute {name!r}")
-        return getattr(import_module(f"bdk.channels.{_HOMES[name]}"), name)
+    __all__, __getattr__ = exports(
+        __name__,
+        {
+            ".auth": "Bearer Hmac Public ServerAuth",
+            ".base": "Caps Channel",
+            ".custom": "CustomChannel",
+            ".errors": "RetryLaterError",
+            ".inbound": "Action Answer Delivery Inbox Message Notice Stop",
+            ".markdown": "split_markdown",
+            ".outbound": "Outgoing Part post",
+            ".web": "Request Response",
+            ".webhook": "WebhookChannel",
+        },
+    )

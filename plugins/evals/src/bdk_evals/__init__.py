@@ -1,25 +1,28 @@
 """What eval files import. docs/evals.md is the guide."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from bdk.lazy import exports
+
 if TYPE_CHECKING:
-    from bdk.testing.model import Reply, call
-    from bdk_evals.cases import Config, case
-    from bdk_evals.expectations import equals, includes, matches, satisfies, similarity
-    from bdk_evals.trial import Trial
+    from bdk.testing.model import Reply as Reply
+    from bdk.testing.model import call as call
+    from bdk_evals.cases import Config as Config
+    from bdk_evals.cases import case as case
+    from bdk_evals.expectations import equals as equals
+    from bdk_evals.expectations import includes as includes
+    from bdk_evals.expectations import matches as matches
+    from bdk_evals.expectations import satisfies as satisfies
+    from bdk_evals.expectations import similarity as similarity
+    from bdk_evals.trial import Trial as Trial
 
-__all__ = ["Config", "Reply", "Trial", "call", "case", "equals", "includes", "matches", "satisfies", "similarity"]
-
-_HOMES = {
-    **dict.fromkeys(["Reply", "call"], "bdk.testing.model"),
-    **dict.fromkeys(["Config", "case"], "bdk_evals.cases"),
-    **dict.fromkeys(["equals", "includes", "matches", "satisfies", "similarity"], "bdk_evals.expectations"),
-    "Trial": "bdk_evals.trial",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+if not TYPE_CHECKING:
+    __all__, __getattr__ = exports(
+        __name__,
+        {
+            "bdk.testing.model": "Reply call",
+            ".cases": "Config case",
+            ".expectations": "equals includes matches satisfies similarity",
+            ".trial": "Trial",
+        },
+    )

@@ -1,12 +1,11 @@
 """`bdk playground` and `bdk docs`."""
 
-import threading
-import webbrowser
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from attrs import frozen
 
+from bdk.cli.browser import open_in_browser
 from bdk.cli.command import Command
 from bdk.cli.options import flag_option, value_option
 from bdk.cli.targets import TargetCommand
@@ -98,5 +97,4 @@ async def _serve(command: Command[Any], app: "ASGIApp", host: str, port: int | N
 def _show(command: Command[Any], url: str) -> None:
     command.emit(Link(url), url)
     if not command.option("print"):
-        # Some browsers return only when they are closed, and the page must be served meanwhile.
-        threading.Thread(target=webbrowser.open, args=[url]).start()
+        open_in_browser(url, hold_exit=True)

@@ -10,11 +10,11 @@ from typing import Any
 from attrs import asdict, frozen
 
 from bdk.accounts import Account, Member, require_account
+from bdk.cli.browser import open_in_browser
 from bdk.cli.command import Command, Effect
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import BdkError, UsageError
 from bdk.text import table
-from bdk.threads import in_thread
 from bdk.wire import from_json
 from bdk_hosting import credentials, rules
 from bdk_hosting.api import API_KEY, TEAM, connect
@@ -65,9 +65,7 @@ async def _key_from_browser(command: Command[Any], url: str, key_name: str, brow
         page = rules.web_url(login["url"], "The sign-in page")
         command.console.log("info", f"Open {page}\nand check that it shows the code {login['code']}.")
         if browse and command.console.interactive:
-            import webbrowser
-
-            await in_thread(lambda: webbrowser.open(page))
+            open_in_browser(page)
         claim = {"secret": login["secret"]}
         while not (answer := await api.request("POST", f"/v1/logins/{login['code']}", json=claim))["apiKey"]:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)

@@ -1,5 +1,3 @@
-import threading
-import webbrowser
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
@@ -8,6 +6,7 @@ from attrs import Factory, frozen
 from cleo.helpers import argument
 
 from bdk.bundled import install_hint
+from bdk.cli.browser import open_in_browser
 from bdk.cli.command import Command, Effect
 from bdk.cli.options import DIR, SLUG, flag_option
 from bdk.errors import InvalidError, NotFoundError, UnauthenticatedError, UnsupportedError
@@ -81,8 +80,7 @@ class Authorize(Command[Authorization]):
 
     def _open(self, url: str) -> None:
         self.console.log("info", f"If no browser opens, open this on this machine: {url}")
-        # Some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        open_in_browser(url)
 
     @contextmanager
     def _link(self) -> Iterator[Link]:
