@@ -1,12 +1,12 @@
 import asyncio
 import re
-from pathlib import Path
 
 import pytest
 
 from bdk.errors import InvalidError, UsageError
 from bdk.testing import ScriptedModel
 from bdk_runtime.host import open_agent
+from tests import manual
 from tests.evals.support import evaluate, missed, project, respond
 
 HOLDING = """succeeded()
@@ -288,8 +288,8 @@ async def test_a_faulty_file_is_named(tmp_path, source, cause):
 
 
 async def test_the_examples_in_the_docs_pass(tmp_path):
-    pages = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("eval*.md"))
-    files = dict(re.findall(r"```python\n# (evals/\S+)\n(.*?)```", pages, re.DOTALL))
+    shown = [file for page in manual.DOCS.glob("eval*.md") for file in manual.files(page.name).items()]
+    files = {path: code for path, code in shown if path.startswith("evals/")}
     files["evals/cities.csv"] = "id,prompt,city\noslo,Weather in Oslo?,Oslo\n"
     found = await evaluate(project(tmp_path, "@case\nasync def x(t): assert t", files), ScriptedModel(respond))
     assert {"weather/nyc", "cities/asks/oslo", "order/asks_once", "refund/asks_first"} < found.keys()
