@@ -1,4 +1,4 @@
-"""A stand-in for GitLab, after its REST and webhook documentation."""
+"""A stand-in for GitLab, after its OpenAPI description and its REST and webhook documentation."""
 
 import json
 import re
@@ -24,6 +24,10 @@ def user(name):
         PEOPLE[len(PEOPLE) + 1] = name
     number = next(number for number, each in PEOPLE.items() if each == name)
     return {"id": number, "name": name.title(), "username": "project_1_bot_5ba3" if name == BOT else name}
+
+
+def approvals(pull):
+    return {"approved_by": [{"user": user(name)} for name in pull.approvals]}
 
 
 class GitLabStandIn(StandIn):
@@ -114,9 +118,10 @@ class GitLabStandIn(StandIn):
 
     def _member(self, call, number):
         name = PEOPLE[int(number)]
+        level = 30 if name in WRITERS else 20
         if name == LISTED_BOT:
             return MISSING
-        return 200, user(name) | {"state": "active", "access_level": 30 if name in WRITERS else 20}
+        return 200, user(name) | {"state": "active", "membership_state": "active", "access_level": level}
 
     def _diffs(self, call, pull):
         files = [
@@ -131,9 +136,12 @@ class GitLabStandIn(StandIn):
     def _raw(self, call, path):
         return MISSING if (content := self.content(call.query["ref"], path)) is None else (200, content)
 
-    def _notes(self, call, pull):
+    def _discussions(self, call, pull):
         hidden = [{"id": 1, "body": "added 1 commit", "system": True}, {"id": 2, "body": "Hush.", "internal": True}]
-        return self._paged(call, [*map(self.note_json, reversed(pull.notes)), *hidden])
+        threads = {note["id"]: [note] for note in hidden}
+        for note in pull.notes:
+            threads.setdefault(note.parent or note.id, []).append(self.note_json(note))
+        return self._paged(call, [{"id": f"d{first}", "notes": notes} for first, notes in threads.items()])
 
     def _comment(self, call, pull, discussion=None):
         first = next((note for note in pull.notes if f"d{note.id}" == discussion), None)
@@ -164,22 +172,22 @@ class GitLabStandIn(StandIn):
         if statuses.get(name) == state == "pending":
             return 400, {"message": "Cannot transition status via :run from :running"}
         statuses[name] = state
-        return 201, {"id": next(self.ids)}
+        return 200, {"id": next(self.ids)}
 
     def _judge(self, call, pull, verb):
         if call.json["sha"] != pull.head:
             return 409, {"message": "SHA does not match HEAD of source branch"}
         if verb == "merge":
             pull.state = "merged"
-        elif AGENT in pull.approvals:
+            return 200, self.pull_json(pull)
+        if AGENT in pull.approvals:
             return 401, {"message": "401 Unauthorized"}
-        else:
-            pull.approvals.append(AGENT)
-        return 200, self.pull_json(pull)
+        pull.approvals.append(AGENT)
+        return 201, approvals(pull)
 
     def _unapprove(self, call, pull):
         had, pull.approvals = pull.approvals, []
-        return (201, {}) if had else MISSING
+        return (201, approvals(pull)) if had else MISSING
 
     def _update(self, call, pull):
         pull.reviewers = [PEOPLE[number] for number in call.json["reviewer_ids"]]
@@ -205,15 +213,12 @@ ROUTES = {
     r"GET !(\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
     r"PUT !(\d+)": GitLabStandIn._update,
     r"GET !(\d+)/diffs": GitLabStandIn._diffs,
-    r"GET !(\d+)/notes": GitLabStandIn._notes,
+    r"GET !(\d+)/discussions": GitLabStandIn._discussions,
     r"POST !(\d+)/notes": GitLabStandIn._comment,
     r"POST !(\d+)/discussions/(\w+)/notes": GitLabStandIn._comment,
     r"(?:PUT|DELETE) !(\d+)/notes/(\d+)": GitLabStandIn._change_note,
     r"POST !(\d+)/discussions": GitLabStandIn._discuss,
-    r"GET !(\d+)/approvals": lambda self, call, pull: (
-        200,
-        {"approved_by": [{"user": user(n)} for n in pull.approvals]},
-    ),
+    r"GET !(\d+)/approvals": lambda self, call, pull: (200, approvals(pull)),
     r"POST !(\d+)/(approve)": GitLabStandIn._judge,
     r"POST !(\d+)/unapprove": GitLabStandIn._unapprove,
     r"PUT !(\d+)/(merge)": GitLabStandIn._judge,

@@ -1,15 +1,23 @@
 """The shared operations, over GitLab's REST API."""
 
+import asyncio
 import base64
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from bdk.errors import InvalidError, NotFoundError, UnauthenticatedError, UnavailableError, UnsupportedError
+from bdk.errors import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    UnauthenticatedError,
+    UnavailableError,
+    UnsupportedError,
+)
 from bdk.text import shorten
 from bdk_gitlab.payloads import place_of, pull_fields, user_of
 from bdk_gitlab.plugin import BASE_URL, TOKEN
-from bdk_scm.api import Api, segment, segments
+from bdk_scm.api import RETRY_PAUSES, Api, segment, segments
 from bdk_scm.diffs import counts
 from bdk_scm.forge import Forge
 from bdk_scm.model import (
@@ -98,7 +106,9 @@ class GitLab(Forge):
             member = await self.call("GET", repo, f"/members/all/{segment(user.id or await self._user_id(user.login))}")
         except NotFoundError:
             return False
-        return bool(member["access_level"] >= DEVELOPER and member.get("state", "active") == "active")
+        # `state` is the account's. A member who awaits approval has a role but no access.
+        active = all(member.get(key, "active") == "active" for key in ("state", "membership_state"))
+        return active and member["access_level"] >= DEVELOPER
 
     async def default_branch(self, repo: str) -> str:
         return str((await self.call("GET", repo))["default_branch"])
@@ -143,7 +153,9 @@ class GitLab(Forge):
 
     async def comments(self, thread: Thread) -> list[Comment]:
         """Without internal notes, which a model could repeat in public."""
-        notes = sorted(await self._all(thread.repo, f"{_path(thread)}/notes"), key=lambda note: note["id"])
+        # GitLab's docs promise the notes in threads only in this list, not in `/notes`.
+        discussions = await self._all(thread.repo, f"{_path(thread)}/discussions")
+        notes = sorted((note for each in discussions for note in each["notes"]), key=lambda note: note["id"])
         return [_comment(note) for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
 
     async def comment(self, thread: Thread, body: str, *, reply_to: str | None = None) -> Comment:
@@ -165,6 +177,13 @@ class GitLab(Forge):
             await self.call("POST", pr.repo, f"/merge_requests/{pr.number}/discussions", wanted)
 
     async def set_status(self, repo: str, sha: str, status: Status) -> None:
+        for pause in RETRY_PAUSES:
+            with suppress(ConflictError):  # Another status of this commit is being written.
+                return await self._post_status(repo, sha, status)
+            await asyncio.sleep(pause)
+        return await self._post_status(repo, sha, status)
+
+    async def _post_status(self, repo: str, sha: str, status: Status) -> None:
         wanted = {"state": _STATES[status.state], "name": status.name, "description": shorten(status.description, 255)}
         wanted |= {"target_url": status.url} if status.url else {}
         try:
