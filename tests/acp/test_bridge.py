@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pty
+import re
 import shlex
 import socket
 import subprocess
@@ -24,6 +25,14 @@ def plane(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="module")
+def brief_plane(tmp_path_factory):
+    with control_plane(
+        tmp_path_factory.mktemp("brief"), "--no-sandbox", env={"BDK_BRIDGE_TOKEN_SECONDS": "9"}
+    ) as running:
+        yield running
+
+
 @contextmanager
 def bridge(log, *args, env):
     process = start("bridge", *args, log=log, env=env)
@@ -37,7 +46,7 @@ def bridge(log, *args, env):
 
 class Line:
     def __init__(self, port):
-        self.port, self.writers = port, []
+        self.port, self.writers, self.sent = port, [], bytearray()
 
     async def join(self, reader, writer):
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.port)
@@ -47,9 +56,16 @@ class Line:
             with suppress(OSError):
                 while data := await source.read(2**16):
                     sink.write(data)
+                    if source is reader:
+                        self.sent += data
             sink.close()
 
         await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async def outlast_a_token(self):
+        """A bridge renews at each third of a token's life."""
+        before = self.sent.count(b"/token HTTP")
+        await eventually(lambda: self.sent.count(b"/token HTTP") >= before + 4)
 
     def cut(self):
         for writer in self.writers:
@@ -57,8 +73,11 @@ class Line:
 
 
 @pytest.mark.heavy
-async def test_a_prompt_reaches_opencode_and_survives_a_dropped_connection(plane, tmp_path, monkeypatch):
+async def test_a_prompt_reaches_opencode_and_survives_renewals_and_a_dropped_connection(
+    brief_plane, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
+    plane = brief_plane
     owner, gate, line, log = plane.user("one"), Gate(), Line(plane.port), tmp_path / "bridge.log"
     model = ScriptedModel(lambda request: Reply("Hello from afar.", gate=gate) if request.tools else "A title")
     listener = await asyncio.start_server(line.join, "127.0.0.1", 0)
@@ -74,6 +93,8 @@ async def test_a_prompt_reaches_opencode_and_survives_a_dropped_connection(plane
             await asyncio.to_thread(printed, process, log, r"(is connected)")
             asking = asyncio.create_task(asyncio.to_thread(owner.json, "run", "--bridge=laptop", "--message=Hi"))
             await gate.reached()
+            await line.outlast_a_token()
+            assert log.read_text().count("is connected") == 1
             line.cut()
             await eventually(lambda: log.read_text().count("is connected") == 2)
             gate.open()
@@ -83,6 +104,9 @@ async def test_a_prompt_reaches_opencode_and_survives_a_dropped_connection(plane
             await asyncio.to_thread(process.wait, 60)
             listener.close()
     assert process.returncode == 0, log.read_text()
+    handshakes = re.findall(rb"GET /v1/bridges/laptop HTTP.*?Bearer (\S+)", line.sent, re.DOTALL)
+    assert len(set(handshakes)) == 2
+    assert all(token.startswith(b"bdk_bridge_") for token in handshakes)
     assert sum(bool(request.tools) for request in model.requests) == 1
 
 
@@ -141,6 +165,18 @@ def test_it_signs_in_by_browser_and_takes_up_a_newer_key(plane, tmp_path):
         process.wait(60)
         os.close(keyboard)
         os.close(terminal)
+
+
+@pytest.mark.heavy
+def test_it_outlives_a_restart_but_not_its_key(brief_plane, tmp_path):
+    owner, log = brief_plane.user("four"), tmp_path / "log"
+    with bridge(log, "--name=desk", "--allow-port=1", env=owner.env) as process:
+        brief_plane.stop()
+        brief_plane.start()
+        until(lambda: owner.http.get("/v1/bridges/desk/ports/2/").json()["error"] == "port_not_allowed")
+        brief_plane.operate("keys", "revoke", owner.json("whoami")["keyId"])
+        assert process.wait(90) != 0
+        assert "refused the key" in log.read_text()
 
 
 @pytest.mark.parametrize(

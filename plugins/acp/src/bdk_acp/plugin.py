@@ -11,6 +11,7 @@ from bdk.plugin import (
 )
 
 AGENT_COMMAND = Setting("BDK_BRIDGE_AGENT", "The default for bdk bridge --agent.")
+TOKEN_SECONDS = Setting("BDK_BRIDGE_TOKEN_SECONDS", "How long a control plane's bridge tokens last.", default="600")
 
 
 @hookimpl
@@ -44,12 +45,12 @@ def bdk_targets() -> list[TargetSpec]:
 
 @hookimpl
 def bdk_routers() -> list[RouterSpec]:
-    return [RouterSpec("bridges", "bdk_acp.bridge.routes:router", "control-plane")]
+    return [RouterSpec("bridges", "bdk_acp.bridge.routes:router", "control-plane", public=True)]
 
 
 @hookimpl
 def bdk_settings() -> list[Setting]:
-    return [AGENT_COMMAND]
+    return [AGENT_COMMAND, TOKEN_SECONDS]
 
 
 @hookimpl

@@ -1,6 +1,5 @@
 """`bdk bridge` and `bdk bridges`."""
 
-import asyncio
 import os
 import re
 import shlex
@@ -55,7 +54,7 @@ class RunBridge(Command[None]):
         from bdk_acp.bridge.local_agent import serve_agent
         from bdk_acp.bridge.offers import Offers
         from bdk_acp.bridge.preview import Preview
-        from bdk_acp.bridge.uplink import stay_connected
+        from bdk_acp.bridge.uplink import first_to_end, stay_connected
 
         name = self.option("name")
         name = bridge_name(re.sub(r"[^a-zA-Z0-9]", "_", socket.gethostname())[:64] if name is None else name)
@@ -83,17 +82,11 @@ class RunBridge(Command[None]):
             def connected(account: accounts.Account) -> None:
                 self.emit(Connected(name, account.url), f"The bridge {name} is connected to {account.url}.")
 
-            work = [
+            await first_to_end(
                 self.until_stopped(),
                 stay_connected(name, self._account, Offers(http, agent, ports, preview), connected),
-            ]
-            tasks = [asyncio.create_task(each) for each in work + ([agent.fail_when_it_ends()] if agent else [])]
-            try:
-                await next(asyncio.as_completed(tasks))
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
+                *([agent.fail_when_it_ends()] if agent else []),
+            )
 
     def _account(self) -> accounts.Account:
         return accounts.require_account({"api-key": self.option("token"), "team": self.option("team")})

@@ -14,6 +14,20 @@ WINDOW = 16
 MAX_EXCHANGES = 100
 REPLACED = 4409
 """The close code for a connection whose name a newer one took."""
+LAPSED = 4401
+"""The close code for a connection whose token has expired, or whose key was revoked."""
+
+
+class Token(msgspec.Struct, rename="camel"):
+    token: str
+    expires_in: int
+    """Seconds, so that the two clocks need not agree."""
+
+
+class Renew(msgspec.Struct, tag=True):
+    """Puts a new token in the place of the connection's own."""
+
+    token: str
 
 
 class Frame(msgspec.Struct, tag=True):
@@ -51,7 +65,7 @@ class End(Frame):
 
 encode = msgspec.msgpack.encode
 from_plane: msgspec.msgpack.Decoder[Request | Ack | Cancel] = msgspec.msgpack.Decoder(Request | Ack | Cancel)
-from_bridge: msgspec.msgpack.Decoder[Head | Chunk | End] = msgspec.msgpack.Decoder(Head | Chunk | End)
+from_bridge: msgspec.msgpack.Decoder[Head | Chunk | End | Renew] = msgspec.msgpack.Decoder(Head | Chunk | End | Renew)
 
 
 def bridge_name(text: str) -> str:

@@ -29,12 +29,15 @@ class Link:
         self._ids = count()
         self._exchanges: dict[int, Replies] = {}
 
-    async def read(self) -> None:
-        """Until the connection ends, or the bridge breaks the protocol."""
+    async def read(self, renew: Callable[[str], bool]) -> None:
+        """Until the connection ends, the bridge breaks the protocol, or `renew` refuses its token."""
         with suppress(WebSocketDisconnect, KeyError, ValueError, RuntimeError):
             while True:
                 frame = frames.from_bridge.decode(await self._socket.receive_bytes())
-                if replies := self._exchanges.get(frame.id):
+                if isinstance(frame, frames.Renew):
+                    if not renew(frame.token):
+                        return
+                elif replies := self._exchanges.get(frame.id):
                     is_long = isinstance(frame, frames.Chunk) and len(frame.data) > frames.CHUNK_BYTES
                     if is_long or replies.qsize() > frames.WINDOW + 1:
                         return

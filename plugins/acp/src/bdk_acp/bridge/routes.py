@@ -1,23 +1,26 @@
-"""The control plane's routes. A bridge is its owner's alone: to the rest of the team it does not exist."""
+"""The control plane's routes. A bridge is its owner's alone: to the rest of the team it does not exist.
+
+The router is public, since a connection shows a token and no key. So each route authenticates first.
+"""
 
 import asyncio
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from fastapi import APIRouter, Request, Response, WebSocket
 
 from bdk.accounts import ControlPlane, Member
 from bdk.clock import derived_id, timestamp
-from bdk.errors import BdkError, ConflictError, NotFoundError, TooLargeError, UnavailableError
+from bdk.errors import ConflictError, NotFoundError, TooLargeError, UnavailableError
 from bdk.private_files import write_private
 from bdk_acp.bridge import frames
 from bdk_acp.bridge.link import Link
+from bdk_acp.bridge.tokens import Lease, Tokens
 
 MAX_BRIDGES = 100
-RECHECK_SECONDS = 15
 RETURN_SECONDS = 5
 """How long a request waits for a bridge that may be reconnecting."""
 _PASSED = ("content-type", "accept", "idempotency-key")
@@ -27,6 +30,7 @@ _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 class Bridges:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
+        self._tokens = Tokens(plane)
         self._links: dict[tuple[Path, str], Link] = {}
         self._arrival = asyncio.Condition()
 
@@ -35,8 +39,14 @@ class Bridges:
         known = sorted(_known(file).items())
         return {"bridges": [{"name": n, "online": (file, n) in self._links, "connectedAt": at} for n, at in known]}
 
+    async def token(self, request: Request, name: str) -> Response:
+        body = msgspec.json.encode(self._tokens.issue(request.scope, name))
+        return Response(body, media_type="application/json", headers={"cache-control": "no-store"})
+
     async def connect(self, socket: WebSocket, name: str) -> None:
-        file, name = key = self._file(self._plane.member(socket.scope)), frames.bridge_name(name)
+        token = socket.headers.get("authorization", "").partition(" ")[2]
+        grant = self._tokens.redeem(token, frames.bridge_name(name))
+        file, name = key = self._file(grant.member), grant.name
         known = _known(file)
         if name not in known and len(known) >= MAX_BRIDGES:
             if not (idle := [each for each in known if (file, each) not in self._links]):
@@ -46,7 +56,9 @@ class Bridges:
         await socket.accept()
         old, link = self._links.get(key), Link(socket)
         self._links[key] = link
-        tasks = [asyncio.create_task(link.read()), asyncio.create_task(self._until_revoked(socket.scope))]
+        lease = Lease(self._tokens, grant)
+        lapse = asyncio.create_task(lease.until_lapsed())
+        tasks = [asyncio.create_task(link.read(lease.renew)), lapse]
         try:
             async with self._arrival:
                 self._arrival.notify_all()
@@ -58,7 +70,7 @@ class Bridges:
                 task.cancel()
             if self._links.get(key) is link:
                 del self._links[key]
-            await link.close()
+            await link.close(frames.LAPSED if lapse.done() else 1000)
 
     async def forward(self, request: Request, name: str) -> Response:
         key = self._file(self._plane.member(request.scope)), frames.bridge_name(name)
@@ -79,11 +91,6 @@ class Bridges:
         headers = {header: request.headers[header] for header in _PASSED if header in request.headers}
         return self._links[key].relay(request.method, "/" + path.decode("latin-1"), headers, bytes(body))
 
-    async def _until_revoked(self, scope: Mapping[str, Any]) -> None:
-        with suppress(BdkError):
-            while self._plane.member(dict(scope)):  # noqa: ASYNC110 - another process revokes keys
-                await asyncio.sleep(RECHECK_SECONDS)
-
     def _file(self, member: Member) -> Path:
         return self._plane.state_dir / "bridges" / f"{derived_id('owner', member.team, member.user)}.json"
 
@@ -96,6 +103,7 @@ def _known(file: Path) -> dict[str, str]:
 def router(plane: ControlPlane) -> APIRouter:
     bridges, routes = Bridges(plane), APIRouter()
     routes.add_api_route("/v1/bridges", bridges.listing)
+    routes.add_api_route("/v1/bridges/{name}/token", bridges.token, methods=["POST"])
     routes.add_api_websocket_route("/v1/bridges/{name}", bridges.connect)
     routes.add_api_route("/v1/bridges/{name}/{path:path}", bridges.forward, methods=_METHODS, include_in_schema=False)
     return routes
