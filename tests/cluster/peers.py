@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-BIN = Path(__file__).parents[2] / ".peers" / "cluster" / "bin"
+BIN = (Path(__file__).parents[2] / ".peers" / "cluster" / "bin").resolve()
 PASSWORD = "correct-horse-battery"
 
 
@@ -23,7 +23,6 @@ def free_port():
 class Peer:
     stop_signal = signal.SIGKILL
     user = None
-    programs = BIN
 
     def __init__(self, folder):
         self.folder, self.port = folder, free_port()
@@ -34,7 +33,7 @@ class Peer:
     def running(cls):
         assert BIN.is_dir(), "Run .ci/peers/cluster.sh first."
         # Not under pytest's folder, which PostgreSQL's user may not enter.
-        with tempfile.TemporaryDirectory(prefix="bdk-peer-") as folder:
+        with tempfile.TemporaryDirectory(prefix="bdk-peer-", dir="/tmp") as folder:
             peer = cls(Path(folder))
             try:
                 peer.start()
@@ -43,14 +42,12 @@ class Peer:
                 peer.stop()
 
     def run(self, program, *args):
-        return subprocess.run([self.programs / program, *map(str, args)], capture_output=True, text=True, **self.how)
+        return subprocess.run([BIN / program, *map(str, args)], capture_output=True, text=True, **self.how)
 
     def start(self):
         program, *args = self.command()
         with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(
-                [self.programs / program, *map(str, args)], stdout=log, stderr=log, **self.how
-            )
+            self.process = subprocess.Popen([BIN / program, *map(str, args)], stdout=log, stderr=log, **self.how)
         deadline = time.monotonic() + 90
         while self.probe().returncode:
             assert self.process.poll() is None, (self.folder / "log").read_text()
@@ -77,9 +74,6 @@ class Postgres(Peer):
         (folder / "password").write_text(PASSWORD)
         if self.user:
             shutil.chown(folder, self.user)
-            if subprocess.run(["test", "-x", BIN / "postgres"], user=self.user).returncode:  # A private checkout.
-                skipped = shutil.ignore_patterns("temporal", "include", "doc", "man")
-                self.programs = shutil.copytree(BIN.parent, folder / "copy", symlinks=True, ignore=skipped) / "bin"
         made = self.run("initdb", "-D", "data", "-U", "bdk", "--pwfile=password", "-A", "password", "-E", "UTF8", "-N")
         assert made.returncode == 0, made.stderr
 
