@@ -19,6 +19,8 @@ from bdk_runtime.host import open_agent
 from bdk_runtime.sessions.state import SessionState
 from tests.acp.support import PEERS, SCRIPTED, eventually, journal, opencode_settings, project
 
+pytestmark = pytest.mark.heavy  # Coding agents run in bubblewrap.
+
 
 async def settle(target, session_id):
     """The log once it is idle, checked to fold into a valid history."""
@@ -199,7 +201,6 @@ def test_bad_options(options, cause):
         read_launch("acp/mine", options)
 
 
-@pytest.mark.heavy
 async def test_a_killed_server_leaves_no_process_and_repeats_nothing(tmp_path):
     refused = run("serve", "--dir", project(tmp_path), "--port=0", "--allow-anonymous")
     assert (refused.returncode, "--allow-anonymous-grokbot" in refused.stderr) == (2, True)
@@ -216,7 +217,6 @@ async def test_a_killed_server_leaves_no_process_and_repeats_nothing(tmp_path):
     assert journal(tmp_path, "method").count("session/prompt") == 1
 
 
-@pytest.mark.heavy
 async def test_turns_through_opencode(tmp_path, monkeypatch):
     write = call("bash", command="echo hi > note.txt", description="Write a note")
     steps = [Reply("Checking.", [call("bdk_weather", city="Oslo")]), write, "It is cold.", "Still cold."]
@@ -248,7 +248,6 @@ def test_validate_finds_bad_options(tmp_path):
     assert "no option 'temperature'" in done.stdout + done.stderr
 
 
-@pytest.mark.heavy
 def test_opencode_goes_on_after_a_later_bdk_approve(tmp_path):
     write = call("bash", command="echo hi >> note.txt", description="Write a note")
     steps = [write, write, "Written."]

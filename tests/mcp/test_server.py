@@ -13,6 +13,7 @@ import bdk_client
 from bdk.testing import Gate, Reply, ScriptedModel, run, serve
 from bdk_mcp.relay import Relay
 from bdk_mcp.serving import ServedTool, ToolServer
+from tests import manual
 from tests.core.packs import install
 from tests.mcp.support import connection, listening, obey, project, until, without_pack
 
@@ -163,7 +164,7 @@ def test_an_unknown_peer_stops_the_server(tmp_path):
 
 
 DEFAULT_SERVER = r"""
-import contextlib, pathlib, re
+import contextlib
 from bdk.plugin import SeamSpec, hookimpl
 
 @hookimpl
@@ -172,13 +173,14 @@ def bdk_seams():
 
 def open_server(values):
     names = {}
-    exec(manual.blocks("mcp-packs.md", "python")[0], names)
+    exec(EXAMPLE, names)
     return contextlib.nullcontext(names["server"])
 """
 
 
 async def test_a_bare_command_serves_what_a_pack_provides(tmp_path):
-    env = install(tmp_path, "sums", DEFAULT_SERVER)
+    example = manual.blocks("mcp-packs.md", "python")[0]
+    env = install(tmp_path, "sums", DEFAULT_SERVER.replace("EXAMPLE", repr(example)))
     code = without_pack("diagnostics")
     async with Client(StdioServerParameters(command=sys.executable, args=["-c", code, "mcp"], env=env)) as sums:
         assert await data(sums, "add", a=1, b=2) == {"sum": 3}

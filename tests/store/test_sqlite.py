@@ -139,6 +139,7 @@ def test_a_full_disk_is_named_and_the_store_recovers(state, size):
     assert (during, after) == ("['before']", "['before', 'later']")
 
 
+@pytest.mark.heavy  # It needs bubblewrap.
 async def test_a_state_that_cannot_be_written_is_named(connect, state):
     async with connect():
         pass
