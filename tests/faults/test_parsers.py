@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from bdk.channels.web import Request
 from bdk.errors import InvalidError
 from bdk.models import ModelError
+from bdk.times import read_duration, read_instant
 from bdk_bitbucket import BitbucketChannel
 from bdk_evals.tables import read_table
 from bdk_gitlab import GitLabChannel
@@ -26,7 +27,7 @@ from bdk_models.responses import ResponsesReader
 from bdk_models.sse import EventParser
 from bdk_runtime.loading import frontmatter
 from bdk_runtime.loading.files import SourceError
-from bdk_runtime.timers.times import Cron, read_duration, read_moment, read_zone
+from bdk_runtime.timers.times import Cron, read_zone
 from bdk_scm.diffs import diff_pages, split_diff
 from tests.bitbucket.cloud import CloudStandIn
 from tests.bitbucket.datacenter import DataCenterStandIn
@@ -144,7 +145,7 @@ def test_any_duration_is_finite_or_refused(text):
 @given(made_of("0001-01-01", "9999-12-31", "2030-05-17", "T", "23:59", "+14:00", "Z", "Europe", "/", "..", size=4))
 def test_any_moment_or_zone_is_read_or_refused(text):
     with suppress(InvalidError):
-        assert read_moment(text, "Pacific/Kiritimati").tzinfo
+        assert read_instant(text, "at", read_zone("Pacific/Kiritimati")).tzinfo
     with suppress(InvalidError):
         assert read_zone(text)
 

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdk.errors import InvalidError
-from bdk_runtime.timers.times import Cron, read_duration, read_moment
+from bdk.testing import run
+from bdk.times import read_duration, read_instant
+from bdk_runtime.timers.times import Cron, read_zone
 
 CLOCK_CHANGES = [
     ("Europe/Paris", date(2025, 3, 30)),
@@ -84,7 +86,21 @@ def test_bad_zones(zone):
 def test_durations_and_moments():
     given = ["90s", "1h30m", " 2 Days ", "1.5h", "45", 3, timedelta(minutes=1)]
     assert [read_duration(value) for value in given] == [90, 5400, 172_800, 5400, 45, 3, 60]
-    for bad in ("", "soon", "-5m", "1h30", "3 months", True, float("inf")):
+    for bad in ("", "soon", "-5m", "1h30", "3 months", "3M", True, float("inf")):
         with pytest.raises(InvalidError, match="not a duration"):
             read_duration(bad)
-    assert read_moment("2030-01-01 09:00", "Asia/Tokyo") == read_moment("2030-01-01t00:00z", "Europe/Paris")
+    tokyo, paris = read_zone("Asia/Tokyo"), read_zone("Europe/Paris")
+    assert read_instant("2030-01-01 09:00", "at", tokyo) == read_instant("2030-01-01t00:00z", "at", paris)
+    for bad, cause in [
+        ("2030-01-01", "needs a time zone"),
+        ("x", "not a time"),
+        ("0001-01-01T00:00+14:00", "range"),
+    ]:
+        with pytest.raises(InvalidError, match=cause):
+            read_instant(bad, "at")
+
+
+@pytest.mark.parametrize("age", ["30", "3M", "999999999w"])
+def test_an_ambiguous_age_prunes_nothing(age, tmp_path):
+    done = run("sessions", "prune", "--local", "--older-than", age, "--yes", cwd=tmp_path)
+    assert (done.returncode, "Say how old" in done.stderr) == (2, True)

@@ -1,14 +1,14 @@
 """Work that starts without a message: the decorators of `bot/schedules/` and `bot/reminders/`, and `ctx.reminders`."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
 from attrs import frozen
 
+from bdk.times import Duration
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-Duration = timedelta | float | str
-"""Seconds, or text such as `"90s"`, `"15m"`, `"1h30m"`, `"2d"` or `"1w"`."""
 
 
 @frozen(kw_only=True)

@@ -11,6 +11,7 @@ from attrs.validators import and_, deep_iterable, ge, gt, instance_of, le, optio
 
 from bdk.agent import as_names
 from bdk.schema import plain
+from bdk.times import read_instant
 from bdk_evals.results import MAX_TIMEOUT_MS
 
 MAX_CONCURRENCY = 200
@@ -24,10 +25,7 @@ _text: Any = optional(instance_of(str))
 
 
 def _instant(value: datetime | str | None) -> datetime | None:
-    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
-    if moment is not None and moment.utcoffset() is None:
-        raise ValueError("as_of needs a time zone, as in 2027-01-03T09:00:00Z")
-    return moment
+    return None if value is None else read_instant(value, "as_of")
 
 
 @frozen(kw_only=True)

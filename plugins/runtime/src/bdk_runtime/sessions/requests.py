@@ -7,6 +7,7 @@ import msgspec
 from bdk.errors import InvalidError, TooLargeError
 from bdk.host import Origin
 from bdk.sessions import MAX_ATTACHED_BYTES, MAX_LABEL_CHARS, MAX_MESSAGE_CHARS, Send
+from bdk.times import read_instant
 
 
 class _Request(msgspec.Struct, tag=True):
@@ -64,8 +65,8 @@ def check_send(send: Send) -> None:
     check_text("idempotency key", send.idempotency_key, MAX_LABEL_CHARS)
     if not send.images and (not send.message or send.message.isspace()):
         raise InvalidError("The message is empty.")
-    if send.as_of and send.as_of.tzinfo is None:
-        raise InvalidError("asOf needs a time zone, as in 2027-01-03T09:00:00Z.")
+    if send.as_of:
+        read_instant(send.as_of, "asOf")
     if sum(len(image.data) for image in send.images) * 3 // 4 > MAX_ATTACHED_BYTES:
         raise TooLargeError(f"The images are larger than {MAX_ATTACHED_BYTES // 2**20} MiB together.")
     for image in send.images:

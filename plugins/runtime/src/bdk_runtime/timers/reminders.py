@@ -13,11 +13,12 @@ from bdk.errors import InvalidError, NotFoundError, TooLargeError
 from bdk.schema import plain
 from bdk.sessions import Session
 from bdk.store import ABSENT, Change, Delete, Dequeue, Enqueue, Put, Record, StaleWriteError, Store
-from bdk.timers import Duration, Reminder
+from bdk.timers import Reminder
+from bdk.times import Duration, read_duration, read_instant
 from bdk.wire import from_json, to_json
 from bdk_runtime.data.shelf import is_rehearsal
 from bdk_runtime.timers import REMINDERS
-from bdk_runtime.timers.times import Cron, read_duration, read_moment, read_zone
+from bdk_runtime.timers.times import Cron, read_zone
 
 MAX_PENDING = 100
 MAX_BYTES = 64 * 1024
@@ -173,13 +174,13 @@ def _first_due(
 ) -> datetime:
     if sum(when is not None for when in (delay, at, every, cron)) != 1:
         raise InvalidError("A reminder needs exactly one of delay, at, every and cron.")
-    read_zone(zone)
+    local = read_zone(zone)
     if every is not None and every < MIN_EVERY:
         raise InvalidError("every must be a second or more.")
     if cron is not None:
         due = Cron(cron, zone).after(now)
     elif at is not None:
-        due = read_moment(at, zone).timestamp()
+        due = read_instant(at, "at", local).timestamp()
     else:
         due = now + (every or read_duration(delay or 0))
     if not now <= due <= now + MAX_AHEAD:

@@ -13,11 +13,12 @@ from bdk.errors import InvalidError
 from bdk.project import ProjectBuilder
 from bdk.text import shorten
 from bdk.timers import ScheduleOptions, is_reminder_handler, schedule_options
+from bdk.times import read_duration
 from bdk_runtime.loading.explain import suggest
 from bdk_runtime.loading.files import entries, first_line, is_markdown, is_readme
 from bdk_runtime.loading.frontmatter import read_document
 from bdk_runtime.timers.schedules import Schedule
-from bdk_runtime.timers.times import Cron, read_duration
+from bdk_runtime.timers.times import Cron
 
 MAX_GRACE = 31 * 86_400
 

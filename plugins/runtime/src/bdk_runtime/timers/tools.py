@@ -5,9 +5,9 @@ from typing import Any
 from bdk.context import Context
 from bdk.errors import BdkError, ToolError
 from bdk.timers import Reminder
+from bdk.times import read_duration
 from bdk.tools import tool
 from bdk_runtime.timers.reminders import StoredReminders
-from bdk_runtime.timers.times import read_duration
 from bdk_runtime.timers.wakes import MAX_MODEL_WAKES, model_wakes
 
 MAX_PENDING = 20

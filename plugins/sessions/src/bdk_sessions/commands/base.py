@@ -15,8 +15,8 @@ from bdk.cli.options import flag_option, value_option
 from bdk.cli.targets import TargetCommand
 from bdk.errors import BdkError, InterruptError, InvalidError, UsageError
 from bdk.sessions import Approval, Image
+from bdk.times import read_instant
 from bdk.trajectory import Trajectory
-from bdk_sessions.checks import check_instant
 from bdk_sessions.conversation import Approver, Conversation, Decision
 from bdk_sessions.images import read_image
 
@@ -50,11 +50,9 @@ class SessionCommand(TargetCommand[Result]):
         if (text := self.option(name)) is None:
             return None
         try:
-            moment = datetime.fromisoformat(text.strip().upper())
-            check_instant(moment, name)
-        except (ValueError, InvalidError):
+            return read_instant(text, name)
+        except InvalidError:
             raise UsageError(f"--{name} takes an ISO 8601 instant with a zone, such as 2027-01-03T09:00:00Z.") from None
-        return moment
 
     def approver(self) -> Approver | None:
         """Asks about approvals, if there is a person to ask."""

@@ -1,8 +1,7 @@
 """List and remove sessions."""
 
-import re
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 
 from attrs import frozen
@@ -11,16 +10,15 @@ from cleo.helpers import argument
 from bdk.cli.command import Effect
 from bdk.cli.options import LISTING, YES, value_option
 from bdk.clock import timestamp
-from bdk.errors import NotFoundError, UsageError
+from bdk.errors import InvalidError, NotFoundError, UsageError
 from bdk.sessions import Session, trace_path
 from bdk.settings import config_dir
 from bdk.target import Target
 from bdk.text import shorten, table
+from bdk.times import read_duration
 from bdk_sessions.commands.base import StoredSessionCommand
 from bdk_sessions.listing import MAX_PAGE, each_session
 from bdk_sessions.summaries import counted
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 @frozen
@@ -126,9 +124,11 @@ class PruneSessions(StoredSessionCommand[Deleted]):
         self.exclusive("older-than", "before")
         if before := self.instant_option("before"):
             return before
-        if not (age := re.fullmatch(r"(\d{1,5}) ?([smhdw])", (self.option("older-than") or "").strip())):
-            raise UsageError("Say how old, as in --older-than 30d (or s, m, h, w), or pass --before.")
-        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        age = (self.option("older-than") or "").strip()
+        if age[-1:].isalpha():  # Whoever writes a bare 30 does not mean seconds.
+            with suppress(InvalidError, OverflowError):
+                return datetime.now(UTC) - timedelta(seconds=read_duration(age))
+        raise UsageError("Say how old, as in --older-than 30d (or s, m, h, w), or pass --before.")
 
 
 async def _idle(target: Target, before: datetime) -> AsyncIterator[Session]:

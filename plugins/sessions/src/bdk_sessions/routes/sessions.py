@@ -12,9 +12,9 @@ from bdk.events import Event, encode_lines
 from bdk.schema import Schema, wire_schema_of
 from bdk.serving import has_playground
 from bdk.sessions import Receipt, Send, Session, SessionPage
+from bdk.times import read_instant
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
-from bdk_sessions.checks import check_instant
 from bdk_sessions.routes.inputs import INDEX, LIMIT, query_choice, query_number, read_body, read_object
 from bdk_sessions.routes.streaming import EventStream
 from bdk_sessions.routes.table import JSON, NDJSON, TEXT, Call, RouteTable, json_response
@@ -182,7 +182,7 @@ async def list_sessions(call: Call) -> SessionPage:
 async def prune_sessions(call: Call) -> Pruned:
     """Delete the sessions that have been idle since `before`."""
     body = await read_body(call.request, Prune)
-    check_instant(body.before, "before")
+    read_instant(body.before, "before")
     return Pruned(await call.target.prune(body.before))
 
 
@@ -194,8 +194,6 @@ async def _send(call: Call, session_id: str | None) -> Response:
     if key and len(key) > _MAX_KEY_CHARS:
         raise InvalidError(f"Idempotency-Key is longer than {_MAX_KEY_CHARS} characters.")
     request = from_json(body | {"sessionId": session_id, "idempotencyKey": key}, Send)
-    if request.as_of:
-        check_instant(request.as_of, "asOf")
     receipt = await call.target.send(request)
     url = _playground(call, receipt.session_id)
     return json_response(
