@@ -178,10 +178,10 @@ async def test_migrations_are_atomic_and_newer_state_is_refused(connect, state, 
         await store.write(Put("n", "k", 1))
     current = schema.MIGRATIONS
     with monkeypatch.context() as newer:
-        newer.setattr(schema, "MIGRATIONS", [*current, "DELETE FROM records; SELECT nothing_like_this"])
+        newer.setattr(database, "MIGRATIONS", [*current, "DELETE FROM records; SELECT nothing_like_this"])
         with pytest.raises(BdkError):
             await connect().__aenter__()
-        newer.setattr(schema, "MIGRATIONS", [*current, "UPDATE records SET key = 'moved'"])
+        newer.setattr(database, "MIGRATIONS", [*current, "UPDATE records SET key = 'moved'"])
         async with connect() as store:
             assert keys(await store.records("n")) == ["moved"]
     with pytest.raises(BdkError, match=f"{state} has format {len(current) + 1}, from a newer bdk"):

@@ -5,7 +5,7 @@ import re
 
 import asyncpg
 
-from bdk.errors import UnsupportedError
+from bdk_runtime.migrations import pending
 
 STALE = "BD001"
 """The SQLSTATE of a change that expected another version."""
@@ -152,11 +152,5 @@ async def migrate(connection: asyncpg.Connection, schema: str) -> None:
                 f"CREATE SCHEMA IF NOT EXISTS {schema}; CREATE TABLE format AS SELECT 0 AS version"
             )
         version = await connection.fetchval("SELECT version FROM format")
-        if version > len(MIGRATIONS):
-            raise UnsupportedError(
-                f"The state in the schema {schema} has format {version}, from a newer bdk; this one reads up to "
-                f"format {len(MIGRATIONS)}. Upgrade bdk.",
-                code="newer_state",
-            )
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        for number, script in pending(MIGRATIONS, version, f"The state in the schema {schema}"):
             await connection.execute(f"{script}; UPDATE format SET version = {number}")

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bdk.errors import InvalidError, NotFoundError, UnsupportedError
+from bdk.errors import InvalidError, NotFoundError
+from bdk_runtime.migrations import migrate_sqlite
 from bdk_runtime.state_folder import make_state_folder
 
 FILE_NAME = "hosting.db"
@@ -42,7 +43,6 @@ CREATE INDEX events_by_age ON events (received)
 """
 
 MIGRATIONS = [_FIRST]
-"""`user_version` counts those that a database has had."""
 
 
 class Database:
@@ -57,8 +57,8 @@ class Database:
         self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
         self._connection.row_factory = sqlite3.Row
         try:
-            self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
-            self._migrate()
+            self._connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
+            migrate_sqlite(self._connection, MIGRATIONS, f"The control plane in {folder}")
         except sqlite3.DatabaseError as error:
             raise InvalidError(f"Cannot open {file}: {error}.") from None
 
@@ -80,17 +80,3 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
-
-    def _migrate(self) -> None:
-        with self.transaction():
-            version = self.rows("PRAGMA user_version")[0][0]
-            if version > len(MIGRATIONS):
-                raise UnsupportedError(
-                    f"The control plane in {self.folder} has format {version}, from a newer bdk; this one reads up "
-                    f"to format {len(MIGRATIONS)}. Upgrade bdk.",
-                    code="newer_state",
-                )
-            for number, script in enumerate(MIGRATIONS[version:], version + 1):
-                # One at a time, since `executescript` would end the transaction.
-                for statement in (*script.split(";"), f"PRAGMA user_version = {number}"):
-                    self.rows(statement)

@@ -15,11 +15,13 @@ from typing import TypeVar
 
 import msgspec
 
+from bdk.backoff import pause_after
 from bdk.errors import BdkError, InvalidError, UnavailableError
 from bdk.store import StaleWriteError
+from bdk_runtime.migrations import migrate_sqlite
 from bdk_runtime.sqlite.changes import Step
 from bdk_runtime.sqlite.locks import pinned, try_lock, unlock
-from bdk_runtime.sqlite.schema import migrate
+from bdk_runtime.sqlite.schema import MIGRATIONS
 from bdk_runtime.state_folder import make_state_folder
 
 T = TypeVar("T")
@@ -127,7 +129,7 @@ def _is_busy(error: Exception) -> bool:
 
 async def _patiently(folder: Path, attempt: Callable[[], T]) -> T:
     """SQLite's own wait for a lock would block the loop."""
-    deadline, pause = time.monotonic() + BUSY_SECONDS, 0.001
+    deadline, failures = time.monotonic() + BUSY_SECONDS, 0
     while True:
         try:
             return attempt()
@@ -136,8 +138,8 @@ async def _patiently(folder: Path, attempt: Callable[[], T]) -> T:
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
             if not _is_busy(error) or time.monotonic() > deadline:
                 raise explain(folder, error) from error
-        await asyncio.sleep(pause)
-        pause = min(pause * 2, 0.01)
+        failures += 1
+        await asyncio.sleep(pause_after(failures, 0.001, 0.01))
 
 
 def _connect(folder: Path) -> tuple[sqlite3.Connection, sqlite3.Connection, ExitStack]:
@@ -157,7 +159,7 @@ def _connect(folder: Path) -> tuple[sqlite3.Connection, sqlite3.Connection, Exit
                 for _ in range(2)
             )
             writer.executescript(_SETTINGS)
-            migrate(writer, folder)
+            migrate_sqlite(writer, MIGRATIONS, f"The state in {folder}")
             opened.enter_context(pinned(file, opened.pop_all()))
             return writer, reader, opened.pop_all()
     finally:

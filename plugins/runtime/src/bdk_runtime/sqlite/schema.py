@@ -1,9 +1,4 @@
-"""The tables, as a list of migrations. `user_version` counts those that a database has had."""
-
-import sqlite3
-from pathlib import Path
-
-from bdk.errors import UnsupportedError
+"""The tables, as a list of migrations."""
 
 
 def _track_heads(name: str, when: str, row: str) -> str:
@@ -59,19 +54,3 @@ CREATE INDEX heads_by_due ON heads (queue, due, id);
 """
 
 MIGRATIONS = [_FIRST]
-
-
-def migrate(connection: sqlite3.Connection, folder: Path) -> None:
-    """The caller keeps other processes from doing the same."""
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > len(MIGRATIONS):
-        raise UnsupportedError(
-            f"The state in {folder} has format {version}, from a newer bdk; this one reads up to format "
-            f"{len(MIGRATIONS)}. Upgrade bdk, or choose another --state-root.",
-            code="newer_state",
-        )
-    if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-        # A new database has nothing to roll back to, and a journal file would cost three more fsyncs.
-        connection.executescript("PRAGMA journal_mode = MEMORY; PRAGMA journal_mode = WAL;")
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT;")
