@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import ssl
 import time
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import httpx
 import msgspec
 
+from bdk.backoff import Backoff
 from bdk.errors import BdkError, InvalidError, OverloadedError, UnavailableError, describe
 from bdk.network import is_loopback_name
 from bdk_client.failures import UnknownOutcomeError, UnreachableError, refusal, shown
@@ -24,13 +24,13 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepa
 logger = logging.getLogger("bdk.client")
 
 
-class Backoff:
-    """The pauses within one outage."""
+class Outage:
+    """Waits for a server to come back."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
         self._deadline: float | None = None
-        self._pause = 0.05
+        self._backoff = Backoff(0.05, 2)
 
     async def wait(self, error: BdkError) -> None:
         """Pause before the next attempt, or raise `error` once patience has run out."""
@@ -38,10 +38,9 @@ class Backoff:
             self._deadline = time.monotonic() + self._patience
         if time.monotonic() >= self._deadline:
             raise error
-        if self._pause == 0.4:
+        if self._backoff.failures == 3:
             logger.warning("%s Trying again for up to %.0f s.", error.message, self._patience)
-        await asyncio.sleep(self._pause * random.uniform(0.5, 1))
-        self._pause = min(self._pause * 2, 2)
+        await asyncio.sleep(self._backoff.failed())
 
 
 class Connection:
@@ -88,18 +87,18 @@ class Connection:
             )
         except (UnicodeEncodeError, httpx.InvalidURL) as error:
             raise InvalidError(f"The request cannot be sent: {error}") from None
-        backoff = Backoff(self.patience)
+        outage = Outage(self.patience)
         while True:
             try:
                 return await self._attempt(request, stream)
             except UnreachableError as error:
                 if not self._has_answered:  # More likely a wrong address than a restart.
                     raise
-                await backoff.wait(error)
+                await outage.wait(error)
             except (UnknownOutcomeError, UnavailableError) as error:
                 if not repeatable or isinstance(error, OverloadedError):
                     raise
-                await backoff.wait(error)
+                await outage.wait(error)
 
     async def relay(self, path: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT)

@@ -9,7 +9,7 @@ import msgspec
 from bdk.errors import UnavailableError
 from bdk.events import Event, decode_lines
 from bdk.sessions import Session
-from bdk_client.connection import Backoff, Connection
+from bdk_client.connection import Connection, Outage
 from bdk_client.failures import not_an_agent
 
 _OVER = {"completed", "failed"}
@@ -21,7 +21,7 @@ async def follow(
 ) -> AsyncGenerator[list[Event], None]:
     final_states = _IDLE if until_idle else _OVER
     final_events = {f"session.{state}" for state in final_states}
-    backoff = Backoff(connection.patience)
+    outage = Outage(connection.patience)
     was_final = False
     while True:
         params = {"startIndex": index, "until": "idle" if until_idle else None}
@@ -30,7 +30,7 @@ async def follow(
         try:
             async with aclosing(response), aclosing(_read(response)) as batches:
                 async for batch in batches:
-                    backoff = Backoff(connection.patience)
+                    outage = Outage(connection.patience)
                     if batch:
                         index, last_type = batch[-1].index + 1, batch[-1].type
                         yield batch
@@ -42,7 +42,7 @@ async def follow(
                 return
             if was_final := (await session()).status in final_states:
                 continue
-        await backoff.wait(UnavailableError(f"The stream from {connection.url} keeps breaking off."))
+        await outage.wait(UnavailableError(f"The stream from {connection.url} keeps breaking off."))
 
 
 async def _read(response: httpx.Response) -> AsyncGenerator[list[Event], None]:

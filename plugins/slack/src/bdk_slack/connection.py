@@ -8,6 +8,7 @@ from typing import Any
 
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
+from bdk.backoff import Backoff
 from bdk.errors import UnavailableError, describe
 from bdk.serving import Health
 from bdk_slack.api import Api, sdk_log
@@ -76,7 +77,7 @@ class Connection:
         await self._api.aclose()
 
     async def _keep(self) -> None:
-        pause = 0.0
+        backoff = Backoff(0.5, 60, at_once=True)
         while True:
             socket, began = Socket(self._api, self._receive), time.monotonic()
             try:
@@ -85,12 +86,11 @@ class Connection:
                 await socket.lost.wait()
                 self._state = {"state": "reconnecting"}
                 if time.monotonic() - began > STEADY_SECONDS:
-                    pause = 0
+                    backoff.succeeded()
             except Exception as error:
                 self._state = {"state": "reconnecting", "error": describe(error)}
-                log.error("Not connected to Slack; trying again in %g s: %s", pause, describe(error))
+                log.error("Not connected to Slack; trying again: %s", describe(error))
             finally:
                 await socket.shut()
             self._reconnects += 1
-            await asyncio.sleep(pause)
-            pause = min(max(pause * 2, 0.5), 60)
+            await asyncio.sleep(backoff.failed())

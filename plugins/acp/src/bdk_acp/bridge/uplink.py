@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import random
-import time
 from collections.abc import Callable, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any
@@ -15,6 +13,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidHandshake
 
 from bdk.accounts import Account
+from bdk.backoff import Backoff
 from bdk.errors import BdkError, ConflictError, ForbiddenError, UnauthenticatedError, UnavailableError, describe
 from bdk.network import is_loopback_name
 from bdk_acp.bridge import frames
@@ -59,12 +58,12 @@ class _Credential:
 async def stay_connected(
     name: str, find_account: Callable[[], Account], offers: Offers, connected: Callable[[Account], None]
 ) -> None:
-    credential, pause, has_connected = _Credential(name, find_account), FIRST_PAUSE, False
+    credential, has_connected = _Credential(name, find_account), False
+    backoff = Backoff(FIRST_PAUSE, MAX_PAUSE, steady=MAX_PAUSE)
     home = credential.account.url
     url = f"ws{home.removeprefix('http')}/v1/bridges/{name}"
     is_local = is_loopback_name(urlsplit(url).hostname or "")
     while True:
-        began = time.monotonic()
         try:
             token = await credential.token()
             async with _Connect(
@@ -83,9 +82,8 @@ async def stay_connected(
                 raise ConflictError(f"Another bridge has connected as {name}. Choose another --name.") from None
             if not has_connected:
                 raise UnavailableError(f"Cannot connect to {home}: {describe(error)}") from None
-            pause = FIRST_PAUSE if time.monotonic() - began > MAX_PAUSE else min(pause * 2, MAX_PAUSE)
             logger.warning("The connection is down, and will be made again: %s", describe(error))
-        await asyncio.sleep(pause * random.uniform(0.5, 1))
+        await asyncio.sleep(backoff.failed())
 
 
 async def first_to_end(*work: Coroutine[Any, Any, object]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import asyncpg
 
+from bdk.backoff import Backoff
 from bdk.errors import InvalidError, UnavailableError
 from bdk_cluster.postgres.schema import migrate, schema_of
 from bdk_runtime.sqlite.database import unstorable
@@ -48,7 +49,7 @@ class Database:
 
     async def fetch(self, sql: str, *values: object) -> list[Any]:
         """Run one statement, which must be safe to repeat."""
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
+        deadline, backoff = time.monotonic() + PATIENCE_SECONDS, Backoff(0.02, 0.5)
         while True:
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS), self._slots:
@@ -59,8 +60,7 @@ class Database:
                 is_refusal = isinstance(error, asyncpg.PostgresError) and not str(error.sqlstate).startswith(_PASSING)
                 if is_refusal or time.monotonic() > deadline:
                     raise explain(error) from None
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 0.5)
+            await asyncio.sleep(backoff.failed())
 
     async def value(self, sql: str, *values: object) -> Any:
         rows = await self.fetch(sql, *values)

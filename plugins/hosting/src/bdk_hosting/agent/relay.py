@@ -9,6 +9,7 @@ import logging
 from typing import Any
 
 from bdk.accounts import Account
+from bdk.backoff import Backoff
 from bdk.channels.web import Request
 from bdk.errors import BdkError, ForbiddenError, InvalidError, UnauthenticatedError, UsageError, describe
 from bdk.serving import Health, Mount
@@ -64,16 +65,17 @@ class Relay:
         return cursor
 
     async def _follow(self) -> None:
-        pause = 0.25
+        backoff = Backoff(0.5, _MAX_PAUSE_SECONDS)
         while True:
             try:
                 cursor = await self._begin()
                 while True:
                     self._error = None
-                    cursor, pause = await self._advance(cursor), 0.25
+                    cursor = await self._advance(cursor)
+                    backoff.succeeded()
             except Exception as error:
                 self._note(error)
-                await asyncio.sleep(pause := min(2 * pause, _MAX_PAUSE_SECONDS))
+                await asyncio.sleep(backoff.failed())
 
     async def _advance(self, cursor: dict[str, Any]) -> dict[str, Any]:
         page = await self._plane.request("POST", "/v1/events", json=cursor)

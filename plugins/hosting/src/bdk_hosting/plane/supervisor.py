@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import secrets
-import time
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve, frozen
 
+from bdk.backoff import Backoff
 from bdk.clock import timestamp
 from bdk.errors import BdkError, ConflictError, UnavailableError, describe
 from bdk_hosting.plane.config import Config
@@ -132,13 +132,10 @@ class Supervisor:
             self._is_active = False
 
     async def _keep_alive(self) -> None:
-        pause, started = 0.0, time.monotonic()
+        backoff = Backoff(FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS, at_once=True, steady=2 * MAX_PAUSE_SECONDS)
         while True:
             await self._down.wait()
-            if time.monotonic() - started > 2 * MAX_PAUSE_SECONDS:
-                pause = FIRST_PAUSE_SECONDS
-            await asyncio.sleep(pause)
-            pause = min(max(2 * pause, FIRST_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
+            await asyncio.sleep(backoff.failed())
             async with self._switching:
                 self._down.clear()
                 if self.record.release_id and not self.current:
@@ -146,8 +143,7 @@ class Supervisor:
                         self._switch(await self._start(self._records.release(self.record.release_id)))
                     except Exception as error:
                         self._down.set()
-                        self._note_error(f"{self._explain(error)} The next try is in {pause:g} s.")
-            started = time.monotonic()
+                        self._note_error(f"{self._explain(error)} It is tried again within {MAX_PAUSE_SECONDS} s.")
 
     async def _work(self) -> None:
         while True:

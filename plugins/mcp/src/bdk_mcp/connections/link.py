@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bdk.backoff import Backoff
 from bdk.errors import ForbiddenError, ToolError, UnavailableError, describe
 from bdk.principals import is_anyone
 from bdk.threads import in_thread
@@ -56,7 +57,7 @@ class Link:
         self._opened: set[Live] = set()
         self._refreshing: asyncio.Task[None] | None = None
         self._due = 0.0
-        self._pause = 0.0
+        self._backoff = Backoff(0.5, MAX_PAUSE_SECONDS, at_once=True)
         self._calls = 0
         self._is_closed = False
 
@@ -160,7 +161,8 @@ class Link:
     def _accept(self, offered: "list[types.Tool]") -> None:
         if self.error:
             logger.info("The MCP connection %s is back.", self.name)
-        self.error, self._pause, self._due = None, 0, time.monotonic() + LISTING_SECONDS
+        self.error, self._due = None, time.monotonic() + LISTING_SECONDS
+        self._backoff.succeeded()
         kept = [tool for tool in offered if self.connection.allows(tool.name, reads=reads(tool))]
         if kept != self.listed or not kept:
             self.listed = kept
@@ -171,8 +173,7 @@ class Link:
         if self._live:
             self._live.close()
         self.error = self.without_secrets(cause)
-        self._due = time.monotonic() + self._pause
-        self._pause = min(self._pause * 2 or 0.5, MAX_PAUSE_SECONDS)
+        self._due = time.monotonic() + self._backoff.failed()
 
     def without_secrets(self, text: str) -> str:
         for name in self.secret_names:

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
+from bdk.backoff import pause_after
 from bdk.channels.errors import RetryLaterError
 from bdk.errors import BdkError, describe
 from bdk.store import Postpone, QueueItem, Store
@@ -143,4 +143,4 @@ class Lanes:
         failures = item.attempts - self._rate_limits[item.id]
         if is_permanent(error) or failures + 1 >= MAX_ATTEMPTS:
             return None
-        return min(2.0**failures, MAX_BACKOFF) * random.uniform(0.8, 1)
+        return pause_after(failures + 1, 1, MAX_BACKOFF)

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from bdk.backoff import pause_after
 from bdk.channels.base import Channel
 from bdk.errors import describe
 from bdk.host import OUTBOX, Host
@@ -86,14 +87,14 @@ class Channels:
         return {**health.details, "ok": health.ok, "turnsToday": await self._meter.today(channel.name)}
 
     async def _connect(self, channel: Channel) -> None:
-        for attempt in count():
+        for attempt in count(1):
             try:
                 await channel.start(StoredInbox(self._host, channel.name, self._meter))
             except Exception as error:
-                pause = 2 ** min(attempt, 8)
+                pause = pause_after(attempt, 1, 256)
                 self._not_started[channel.name] = describe(error)
                 log.error(
-                    "The channel %s did not start; trying again in %s s: %s", channel.name, pause, describe(error)
+                    "The channel %s did not start; trying again in %.0f s: %s", channel.name, pause, describe(error)
                 )
                 await asyncio.sleep(pause)
             else:

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
 from bdk.models import ModelError, ModelReply, ModelRequest, ToolCall
@@ -18,20 +18,20 @@ from bdk_runtime.turns.turn import Turn
 
 T = TypeVar("T")
 
-BACKOFF_SECONDS = (0.5, 1.0, 2.0, 4.0)
+ATTEMPTS = 5
 MAX_RETRY_AFTER = 120.0
 
 logger = logging.getLogger("bdk.runtime")
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
-    for backoff in BACKOFF_SECONDS:
+    for failures in range(1, ATTEMPTS):
         try:
             return await attempt()
         except ModelError as error:
             if not error.retryable or (error.retry_after or 0) > MAX_RETRY_AFTER:
                 raise
-            pause = backoff * random.uniform(0.75, 1.25) if error.retry_after is None else error.retry_after
+            pause = pause_after(failures, 0.5, 4) if error.retry_after is None else error.retry_after
             logger.info("Calling the model again in %.1f s: %s", pause, error)
         await asyncio.sleep(pause)
     return await attempt()

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ import msgspec
 from attrs import evolve
 from starlette.types import Receive, Scope, Send
 
+from bdk.backoff import Backoff
 from bdk.errors import BdkError, UnavailableError, UnsupportedError, describe
 from bdk.interpreter import launch_for
 from bdk.serving import ListedAgent
@@ -121,16 +121,14 @@ class Worker:
         self._ready = True
 
     async def _supervise(self) -> None:
-        pause, fields = FIRST_PAUSE_SECONDS, {"agent": self.listed.slug}
+        backoff = Backoff(FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, steady=LONGEST_PAUSE_SECONDS)
+        fields = {"agent": self.listed.slug}
         while True:
-            began = time.monotonic()
             status = await self._process.wait()
             self._ready = False
-            if time.monotonic() - began > LONGEST_PAUSE_SECONDS:
-                pause = FIRST_PAUSE_SECONDS
-            log.error("The worker exited with status %s. It starts again in %g s.", status, pause, extra=fields)
+            pause = backoff.failed()
+            log.error("The worker exited with status %s. It starts again in %.1f s.", status, pause, extra=fields)
             await asyncio.sleep(pause)
-            pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
             self._restarts += 1
             try:
                 await self._spawn()
