@@ -4,15 +4,18 @@ import asyncio
 import os
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from bdk.errors import NotFoundError
+from bdk.processes import end
 from bdk_mcp.guard import guarded
 
 MAX_LINE_BYTES = 64 * 2**20
 KEPT_LOG_BYTES = 4000
+GUARD_SECONDS = 30
+"""Far longer than the guard takes to end what it started."""
 _INHERITED = (
     *("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LANG", "LC_ALL", "TMPDIR", "TZ"),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME"),
@@ -65,7 +68,5 @@ async def spawn(
     try:
         yield child
     finally:
-        with suppress(ProcessLookupError):
-            process.terminate()
-        await process.wait()
+        await end(process, grace=GUARD_SECONDS)
         child.draining.cancel()

@@ -10,10 +10,10 @@ import os
 import sys
 import tempfile
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from itertools import count
 from typing import IO, Any
 
+from bdk import processes
 from bdk.models import ModelError
 from bdk.text import shorten
 from bdk_local.progress import Progress
@@ -98,11 +98,6 @@ class _Worker:
         return f"The embedded model's engine ended with status {status}. {last_words}".strip()
 
     async def end(self) -> None:
-        with suppress(ProcessLookupError, TimeoutError):
-            self._process.terminate()
-            await asyncio.wait_for(self._process.wait(), GRACE_SECONDS)
-        with suppress(ProcessLookupError):
-            self._process.kill()
         self._input.close()
         self._log.close()
-        await self._process.wait()
+        await processes.end(self._process, grace=GRACE_SECONDS)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import socket
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,7 +22,7 @@ from bdk_hosting.running import sandbox
 from bdk_hosting.running.folders import Folders
 from bdk_hosting.running.policy import Policy, endpoints_of
 from bdk_hosting.running.probe import Needs
-from bdk_server.web.ports import BACKLOG
+from bdk_server.web.ports import listen_unix
 from bdk_server.workers.proxy import ORIGIN, open_client
 
 START_SECONDS = 120
@@ -77,9 +76,7 @@ class Instance:
         if missing := [name for name in self.needs.secret_names if name not in job.env]:
             journal.warn(f"The agent declares secrets that are not set: {', '.join(missing)}. Use bdk secrets set.")
         # Bound out here, so that the agent cannot put another socket in its place.
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(str(self.socket_path))
-            listener.listen(BACKLOG)
+        with listen_unix(self.socket_path) as listener:
             options = {"dir": project, "mode": "single", "port": 0, "socket-fd": listener.fileno()}
             options |= {"state-root": folders.data / "state", "public-url": config.alias_url(deployment)}
             options |= {"grace": GRACE_SECONDS, "log-format": "jsonl"}

@@ -17,6 +17,7 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from bdk.errors import BdkError, UnsupportedError
+from bdk.processes import signal_group
 from bdk.text import shorten
 from bdk_hosting.plane.config import Config
 from bdk_hosting.running.egress import Egress
@@ -115,8 +116,7 @@ class Process:
             await asyncio.sleep(0)  # A job that prints without pause must not hold up the others.
 
     def _kill(self) -> None:
-        with contextlib.suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        signal_group(self._process.pid, signal.SIGKILL)
 
 
 async def start(job: Job, config: Config) -> Process:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bdk.context import Context
 from bdk.errors import ToolError
+from bdk.processes import signal_group
 from bdk.settings import config_dir
 from bdk.tools import tool
 from bdk_runtime.workspace.access import MAX_OUTPUT_CHARS
@@ -126,8 +127,7 @@ async def _run(arguments: list[str], cwd: Path, env: dict[str, str], timeout: fl
     try:
         finished = await _wait(output.over, timeout)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.get_pid(), signal.SIGKILL)
+        signal_group(process.get_pid(), signal.SIGKILL)
         try:
             await _wait(output.closed, 5)
         finally:

@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from pathlib import Path
 
 from bdk.errors import ConflictError, InvalidError
 
@@ -23,6 +24,11 @@ def listen(host: str, port: int | None, *, default: int = 0) -> socket.socket:
     if listener is None:
         raise ConflictError(f"No port from {default} on is free on {host}. Try --port 0.", code="port_in_use")
     return listener
+
+
+def listen_unix(path: Path) -> socket.socket:
+    """For a child process to inherit. Until it accepts, requests wait in the socket's queue."""
+    return socket.create_server(str(path), family=socket.AF_UNIX, backlog=BACKLOG)
 
 
 def address_url(listener: socket.socket) -> str:
