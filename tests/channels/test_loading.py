@@ -3,7 +3,7 @@ import pytest
 from bdk.testing import write_project
 from bdk_runtime.loading.loader import load_project
 
-IMPORTS = "from bdk.channels import *\n"
+IMPORTS = "from bdk.channels import *\nfrom bdk_channels import *\n"
 CHANNEL = IMPORTS + "channel = CustomChannel()\n"
 
 

@@ -19,6 +19,7 @@ OPERATOR = {"Authorization": "Bearer operator-token-for-tests"}
 TICKETS = {"Authorization": "Bearer new"}
 OWN = """
 from bdk.channels import *
+from bdk_channels import *
 from bdk.errors import ForbiddenError
 
 channel = CustomChannel(caps=Caps(per_conversation=1))

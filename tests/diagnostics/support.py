@@ -42,7 +42,7 @@ def broken():
     raise SystemExit(3)
 """
 CHANNEL = """
-from bdk.channels import CustomChannel
+from bdk_channels import CustomChannel
 from bdk.errors import InvalidError
 
 channel = CustomChannel()

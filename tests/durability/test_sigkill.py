@@ -56,7 +56,8 @@ async def remind(id: str, ctx: Context) -> str:
 ''',
     "bot/channels/desk.py": """
 import asyncio
-from bdk.channels import Caps, CustomChannel
+from bdk.channels import Caps
+from bdk_channels import CustomChannel
 from lib.ledger import ledger, write
 
 channel = CustomChannel(caps=Caps(per_conversation=None, per_day=None))

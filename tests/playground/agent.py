@@ -30,7 +30,8 @@ FILES = {
     "bot/subagents/checker/instructions.md": "Checks an order.\n",
     "bot/subagents/checker/tools/refund.py": "from bdk import tool\n"
     "@tool(needs_approval=True)\ndef refund(order: str) -> str:\n    'Refund.'\n    return 'refunded'",
-    "bot/channels/desk.py": """from bdk.channels import CustomChannel, Message
+    "bot/channels/desk.py": """from bdk.channels import Message
+from bdk_channels import CustomChannel
 channel = CustomChannel()
 
 @channel.on_post("/")

@@ -13,7 +13,7 @@ from tests.server.support import AGENT, BEARER, TOKEN, answer, eventually, failu
 
 OWN_TOOL = "import only_here\nfrom bdk import tool\n\n@tool\ndef own() -> int:\n    'Own.'\n    return only_here.N\n"
 WEBHOOK = """
-from bdk.channels import Bearer, CustomChannel
+from bdk_channels import Bearer, CustomChannel
 
 channel = CustomChannel(auth=Bearer("HOOK_SECRET"))
 

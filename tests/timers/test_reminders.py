@@ -18,7 +18,7 @@ from bdk_runtime.timers.tools import reminders_cancel, reminders_create, reminde
 from tests.channels.support import agent, examples, received, running, until
 
 CHANNEL = """
-from bdk.channels import CustomChannel
+from bdk_channels import CustomChannel
 channel = CustomChannel()
 channel.said = []
 channel.on_reply(lambda part, ctx: channel.said.append(part.text))

@@ -16,7 +16,7 @@ from tests.channels.support import echo, examples, last_said, wait_for
 
 LOG = """
 from pathlib import Path
-from bdk.channels import CustomChannel
+from bdk_channels import CustomChannel
 channel = CustomChannel()
 
 @channel.on_reply

@@ -33,8 +33,8 @@ _PROVIDERS: dict[Offer, dict[str, str]] = {
 
 
 def packs() -> list[str]:
-    """The folders under `plugins/`. One of them, `scm`, serves only other packs."""
-    return sorted({"scm"}.union(*_PROVIDERS.values()))
+    """The folders under `plugins/`. Two of them offer only what is imported."""
+    return sorted({"channels", "scm"}.union(*_PROVIDERS.values()))
 
 
 def install_hint(offer: Offer, name: str) -> str | None:

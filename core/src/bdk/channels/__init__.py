@@ -1,17 +1,12 @@
-"""Channels connect an agent to the outside. Names load on first use, so that an agent without any pays nothing."""
+"""What every kind of channel shares. Names load on first use, so that an agent without any pays nothing."""
 
 from typing import TYPE_CHECKING
 
 from bdk.lazy import exports
 
 if TYPE_CHECKING:
-    from bdk.channels.auth import Bearer as Bearer
-    from bdk.channels.auth import Hmac as Hmac
-    from bdk.channels.auth import Public as Public
-    from bdk.channels.auth import ServerAuth as ServerAuth
     from bdk.channels.base import Caps as Caps
     from bdk.channels.base import Channel as Channel
-    from bdk.channels.custom import CustomChannel as CustomChannel
     from bdk.channels.errors import RetryLaterError as RetryLaterError
     from bdk.channels.inbound import Action as Action
     from bdk.channels.inbound import Answer as Answer
@@ -27,19 +22,18 @@ if TYPE_CHECKING:
     from bdk.channels.web import Request as Request
     from bdk.channels.web import Response as Response
     from bdk.channels.webhook import WebhookChannel as WebhookChannel
+    from bdk.channels.webhook import same as same
 
 if not TYPE_CHECKING:
     __all__, __getattr__ = exports(
         __name__,
         {
-            ".auth": "Bearer Hmac Public ServerAuth",
             ".base": "Caps Channel",
-            ".custom": "CustomChannel",
             ".errors": "RetryLaterError",
             ".inbound": "Action Answer Delivery Inbox Message Notice Stop",
             ".markdown": "split_markdown",
             ".outbound": "Outgoing Part post",
             ".web": "Request Response",
-            ".webhook": "WebhookChannel",
+            ".webhook": "WebhookChannel same",
         },
     )

@@ -1,5 +1,6 @@
 """The base of channels whose service sends signed webhooks."""
 
+import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -26,7 +27,7 @@ class WebhookChannel(Channel, ABC):
 
     @abstractmethod
     def verify(self, request: Request, secret: str) -> bool:
-        """Whether the raw request is authentic. Compare with `bdk.channels.auth.same`."""
+        """Whether the raw request is authentic. Compare with `bdk.channels.same`."""
 
     @abstractmethod
     def parse(self, request: Request) -> Sequence[Delivery]:
@@ -47,6 +48,11 @@ class WebhookChannel(Channel, ABC):
         if secret and not self.verify(request, secret):
             raise UnauthenticatedError("The signature is missing or wrong.", code="invalid_signature")
         return self.parse(request)
+
+
+def same(given: str, expected: str) -> bool:
+    """Compares in constant time. Unlike `hmac.compare_digest`, it takes any text."""
+    return hmac.compare_digest(given.encode(errors="backslashreplace"), expected.encode(errors="backslashreplace"))
 
 
 def no_secret(channel: str, secret_name: str) -> UnauthenticatedError:

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 
-from bdk.channels import Bearer, CustomChannel, Message
+from bdk.channels import Message
+from bdk_channels import Bearer, CustomChannel
 
 channel = CustomChannel(auth=Bearer("CLAIMS_TOKEN"), description="Claims from the expense form.")
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from bdk.channels import Request
-from bdk.channels.auth import same
+from bdk.channels import Request, same
 from bdk.channels.inbound import Inbox
 from bdk.channels.web import Response
 from bdk.errors import InvalidError

@@ -2,8 +2,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from bdk.channels import Request
-from bdk.channels.auth import same
+from bdk.channels import Request, same
 from bdk_github import payloads
 from bdk_github.plugin import BASE_URL, WEBHOOK_SECRET
 from bdk_github.signing import signature

@@ -6,8 +6,7 @@ import time
 from contextlib import suppress
 from uuid import uuid4
 
-from bdk.channels import Request
-from bdk.channels.auth import same
+from bdk.channels import Request, same
 
 MAX_SKEW_SECONDS = 300
 

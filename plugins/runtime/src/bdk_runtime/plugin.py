@@ -1,6 +1,5 @@
 from bdk.plugin import (
     BackendSpec,
-    ChannelSpec,
     CheckSpec,
     InspectorSpec,
     ServiceSpec,
@@ -32,11 +31,6 @@ def bdk_slots() -> list[SlotSpec]:
         SlotSpec("schedules", "bdk_runtime.timers.slots:load_schedules"),
         SlotSpec("reminders", "bdk_runtime.timers.slots:load_reminders"),
     ]
-
-
-@hookimpl
-def bdk_channels() -> list[ChannelSpec]:
-    return [ChannelSpec("custom", "bdk.channels:CustomChannel")]
 
 
 @hookimpl

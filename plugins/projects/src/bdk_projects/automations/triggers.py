@@ -23,7 +23,8 @@ _WEBHOOKS = {
 }
 
 _WEBHOOK = """\
-from bdk.channels import Bearer, CustomChannel, Message
+from bdk.channels import Message
+from bdk_channels import Bearer, CustomChannel
 
 channel = CustomChannel(auth=Bearer("{variable}"))
 

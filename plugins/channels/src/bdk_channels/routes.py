@@ -8,13 +8,13 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from bdk.channels.auth import Auth
 from bdk.channels.web import METHODS, Request
 from bdk.context import Context
 from bdk.errors import InvalidError
 from bdk.schema import parse, schema_of
 from bdk.sessions import Caller
 from bdk.threads import call
+from bdk_channels.auth import Auth
 
 _GIVEN = ("body", "request", "caller", "ctx")
 _PARAMETER = re.compile(r"\{([A-Za-z_]\w*)\}")

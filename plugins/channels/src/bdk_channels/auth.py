@@ -13,14 +13,9 @@ from typing import Literal
 from attrs import field, frozen, validators
 
 from bdk.channels.web import Request
-from bdk.channels.webhook import no_secret
+from bdk.channels.webhook import no_secret, same
 from bdk.errors import UnauthenticatedError
 from bdk.sessions import Caller
-
-
-def same(given: str, expected: str) -> bool:
-    """Compares in constant time. Unlike `hmac.compare_digest`, it takes any text."""
-    return hmac.compare_digest(given.encode(errors="backslashreplace"), expected.encode(errors="backslashreplace"))
 
 
 class Auth(ABC):

@@ -6,12 +6,10 @@ from typing import Any, TypeVar
 
 from attrs import asdict, evolve
 
-from bdk.channels.auth import Auth, Secret, ServerAuth
 from bdk.channels.base import Caps, Channel
 from bdk.channels.inbound import Action, Answer, Delivery, Inbox, Message, Stop, check_message
 from bdk.channels.markdown import split_markdown
 from bdk.channels.outbound import Outgoing, Part
-from bdk.channels.routes import Route
 from bdk.channels.web import Request, Response
 from bdk.clock import new_id
 from bdk.context import Context
@@ -19,6 +17,8 @@ from bdk.errors import NotFoundError, OverloadedError
 from bdk.info import Diagnostic
 from bdk.sessions import Caller, Image
 from bdk.threads import call
+from bdk_channels.auth import Auth, Secret, ServerAuth
+from bdk_channels.routes import Route
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]

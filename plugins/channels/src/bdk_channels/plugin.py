@@ -1,0 +1,6 @@
+from bdk.plugin import ChannelSpec, hookimpl
+
+
+@hookimpl
+def bdk_channels() -> list[ChannelSpec]:
+    return [ChannelSpec("custom", "bdk_channels.custom:CustomChannel")]
