@@ -44,8 +44,11 @@ class Goals:
 class Bdk:
     name = "bdk"
 
+    def __init__(self, *flags):
+        self.flags = flags
+
     def serve(self, work, port):
-        return [BDK, "serve", "--dir", work / "agent", "--mode", "single", "--port", str(port)]
+        return [BDK, "serve", "--dir", work / "agent", "--mode", "single", "--port", str(port), *self.flags]
 
     def once(self, work):
         return [BDK, "run", "--dir", work / "agent", "--message", TEXT]

@@ -1,135 +1,66 @@
-"""Commands and routes on a small and a large input. None may grow faster than its input."""
+"""Every command and route, on a small and a large input. None may grow faster than its input.
+
+    python benchmarks/wide.py [NAME...]
+
+Each NAME is a module of `wide_cases/`, whose cases are written with `timing.py`. A label starts with its command's
+name, or is a route's method and path. With no NAME all run, and an untimed command or agent route is a miss.
+"""
 
 import asyncio
 import json
+import re
 import subprocess
-from time import perf_counter as now
+import sys
+from importlib import import_module
 
-from harness import BDK, Bdk, Goals, bench, serving
+from harness import BDK, HERE, Bdk, Goals, bench, serving
+from timing import Case, Timer
 
-from bdk.sessions import Send
-from bdk.testing import ScriptedModel, call, write_project
-from bdk_runtime.host import open_agent
-
-TOOL = '''
-from bdk import tool
-
-@tool(effect="read")
-def tool_{0}(city: str, days: int = 1, units: list[str] | None = None) -> str:
-    """Look something up."""
-    return city
-'''
+REMOTE_MS = 300
+NOISE_MS = 5
 
 
-def timed(env, *arguments):
-    """The best of three runs of a command, in ms."""
-    times = []
-    for _ in range(3):
-        began = now()
-        subprocess.run([BDK, *arguments], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        times.append((now() - began) * 1e3)
-    return min(times)
+async def run(case, goals):
+    small, large = Timer(), Timer()
+    await case.measure(small, case.small)
+    await case.measure(large, case.large)
+    print(f"\n{case.small:,} and {case.large:,} {case.unit}")
+    for label, few in small.times.items():
+        if label in small.remote:
+            goals.at_most(f"  {label}, small", few, REMOTE_MS, "ms")
+        allowed = round(few * case.large / case.small * 1.5) + NOISE_MS
+        goals.at_most(f"  {label}: small {few:.1f} ms, large", large.times[label], allowed, "ms")
+    return set(small.times)
 
 
-async def fetched(server, method, path, **options):
-    began = now()
-    async with server.http.request(method, path, **options) as response:
-        await response.read()
-    return (now() - began) * 1e3
+def untimed_commands(labels):
+    catalogue = json.loads(subprocess.check_output([BDK, "--describe", "--json"]))
+    names = [command["name"] for command in catalogue["commands"]]
+    timed = {max((n for n in names if f"{label} ".startswith(f"{n} ")), key=len, default=None) for label in labels}
+    return [name for name in names if name not in timed]
 
 
-async def with_tools(count):
+async def untimed_routes(labels):
     with bench() as (work, env):
-        agent = write_project(work / "agent", {f"bot/tools/t{n}.py": TOOL.format(n) for n in range(count)})
-        times = {name: timed(env, name, "--dir", agent) for name in ("validate", "info")}
-        times["run"] = timed(env, "run", "--dir", agent, "--message", "Hi")
-        async with serving(Bdk(), work, env) as server:
-            await server.turn()
-            return times | {"a served turn": await server.turn(), "/v1/info": await fetched(server, "GET", "/v1/info")}
+        async with serving(Bdk("--dev"), work, env) as server, server.http.get("/v1/openapi.json") as response:
+            paths = (await response.json())["paths"]
+    routes = [f"{method.upper()} {re.sub('{.*?}', '{}', path)}" for path in paths for method in paths[path]]
+    timed = {label.partition("?")[0] for label in labels}
+    return [route for route in routes if route not in timed]
 
 
-async def with_agents(count):
-    with bench() as (work, env):
-        for number in range(count):
-            files = {"bot/instructions.md": "Hi.", "bot/tools/t.py": TOOL.format(number)}
-            write_project(work / "fleet" / f"agent{number}", files)
-        times = {name: timed(env, name, "--dir", work / "fleet") for name in ("validate", "info")}
-        kit, began = Bdk(), now()
-        kit.serve = lambda _, port: [BDK, "serve", "--dir", work / "fleet", "--port", str(port)]
-        async with serving(kit, work, env | {"BDK_MODEL": "openai/scripted"}) as server:
-            return times | {"serve": (now() - began) * 1e3, "/v1/agents": await fetched(server, "GET", "/v1/agents")}
-
-
-async def long_session(project, events):
-    model = ScriptedModel(
-        lambda request: "Sunny." if request.messages[-1].text != "Hi" else call("get_weather", city="Oslo")
-    )
-    async with open_agent(project, model=model) as host:
-        target, session_id, index = host.target(), None, 0
-        while index < events:
-            receipt = await target.send(Send(message="Hi", session_id=session_id))
-            async for batch in target.batches(session_id := receipt.session_id, receipt.index, until_idle=True):
-                index = batch[-1].index
-            model.requests.clear()
-    return session_id
-
-
-async def with_events(count):
-    with bench() as (work, env):
-        write_project(
-            work / "agent",
-            {"bot/agent.py": "import bdk\nagent = bdk.Agent(model='openai/scripted', compact_at_tokens=2000)"},
-        )
-        session_id = await long_session(work / "agent", count)
-        write_project(work / "agent", {"bot/agent.py": "import bdk\nagent = bdk.Agent(model='openai/scripted')"})
-        async with serving(Bdk(), work, env) as server:
-            path = f"/v1/session/{session_id}"
-            times = {
-                tail: await fetched(server, "GET", path + tail) for tail in ("/events", "/cost", "/stream?until=idle")
-            }
-            times["the first follow-up"] = await fetched(server, "POST", path, json={"message": "Hi"})
-            return times | {name: timed(env, name, session_id, "--url", server.url) for name in ("session", "cost")}
-
-
-async def with_characters(count):
-    with bench() as (work, env):
-        messages = write_project(work, {"messages.json": json.dumps(["word " * (count // 5)])}) / "messages.json"
-        return {"run": timed(env, "run", "--dir", work / "agent", "--messages-file", messages)}
-
-
-async def clients(goals):
-    with bench() as (work, env):
-        goals.at_most("--help", timed(env, "--help"), 126, "ms")
-        async with serving(Bdk(), work, env) as server:
-            await server.turn()
-            for command in (
-                "sessions",
-                "cost",
-                "logs --once",
-                "run --message Hi --no-events",
-                'call get_weather --input {"city":"x"}',
-            ):
-                goals.at_most(
-                    f"{command.split()[0]} --url", timed(env, *command.split(), "--url", server.url), 300, "ms"
-                )
-
-
-async def main():
-    goals = Goals()
-    await clients(goals)
-    cases = [
-        (with_tools, "tools", 20, 200),
-        (with_agents, "agents", 5, 50),
-        (with_events, "events", 10_000, 100_000),
-        (with_characters, "characters", 390_000, 3_900_000),
-    ]
-    for measure, unit, few, many in cases:
-        small, large = await measure(few), await measure(many)
-        for name in small:
-            label = f"{name}: {small[name]:.1f} ms with {few:,} {unit}; with {many:,}"
-            goals.at_most(label, large[name], round(small[name] * many / few * 1.5), "ms")
+async def main(names):
+    goals, labels = Goals(), set()
+    sys.path.append(str(HERE.parent))  # The cases borrow the stand-ins of the tests.
+    for name in names or sorted(file.stem for file in HERE.glob("wide_cases/*.py")):
+        for case in vars(import_module(f"wide_cases.{name}")).values():
+            if isinstance(case, Case):
+                labels |= await run(case, goals)
+    if not names:
+        untimed = untimed_commands(labels) + await untimed_routes(labels)
+        goals.at_most(f"\nNot timed {untimed}", len(untimed), 0, "commands and routes")
     return goals
 
 
 if __name__ == "__main__":
-    asyncio.run(main()).finish()
+    asyncio.run(main(sys.argv[1:])).finish()
