@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bdk.errors import BdkError, InvalidError, UsageError
-from bdk.templates import Question, Template
 from bdk.testing import run, write_project
 from bdk_projects import environment, scaffold
 from bdk_projects.interview import interview
+from bdk_projects.template import Question, Template
 from tests.loading.projects import tool_file
 
 KEYS = "ok directory template created skipped installed installError cliOnPath cliLinkError next"

@@ -10,7 +10,7 @@ from bdk.testing import ScriptedModel, call, run, write_project
 
 PACK = """
 from bdk.plugin import TemplateSpec, hookimpl
-from bdk.templates import Question, Template
+from bdk_projects.template import Question, Template
 
 GREETER = Template(
     {"bot/instructions.md": "{{name}} greets {{team}} in a {{tone}} way."},

@@ -7,7 +7,7 @@ Offer = Literal["command", "folder", "model", "target"]
 _PROVIDERS: dict[Offer, dict[str, str]] = {
     "command": {
         "sessions": "run call approve skill chat resume sessions session logs cost trajectory",
-        "projects": "init info validate manifest convert-automation install-skills update",
+        "projects": "init info validate doctor manifest convert-automation install-skills update",
         "server": "serve dev",
         "evals": "eval",
         "github": "github",

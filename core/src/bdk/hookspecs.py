@@ -76,11 +76,6 @@ def bdk_settings() -> Iterable[plugin.Setting]:
 
 
 @hookspec
-def bdk_inspectors() -> Iterable[plugin.InspectorSpec]:
-    """What loads a project for `bdk doctor`."""
-
-
-@hookspec
 def bdk_accounts() -> Iterable[plugin.AccountSpec]:
     """What finds the user's credential for a control plane."""
 

@@ -125,20 +125,10 @@ class BackendSpec(NamedTuple):
 
 
 class TemplateSpec(NamedTuple):
-    """`load` is the template that `bdk init --template NAME` writes."""
+    """`load` is the `bdk_projects.template.Template` that `bdk init --template NAME` writes."""
 
     name: str
     summary: str
-    load: str
-
-
-class InspectorSpec(NamedTuple):
-    """`load` takes a folder and a slug or `None`, and returns a context manager of a `bdk.inspection.Inspection`.
-
-    Inside the block, the environment is as the project would see it. With no project, it raises `NotFoundError`.
-    """
-
-    name: str
     load: str
 
 

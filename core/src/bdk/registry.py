@@ -30,7 +30,6 @@ HOOKS: dict[type, str] = {
     plugin.BackendSpec: "bdk_backends",
     plugin.TemplateSpec: "bdk_templates",
     plugin.Setting: "bdk_settings",
-    plugin.InspectorSpec: "bdk_inspectors",
     plugin.SeamSpec: "bdk_seams",
     plugin.AccountSpec: "bdk_accounts",
 }

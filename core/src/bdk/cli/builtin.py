@@ -11,7 +11,6 @@ def bdk_commands() -> list[CommandSpec]:
         CommandSpec("version", "Print bdk's version.", "bdk.cli.commands.version:ShowVersion"),
         CommandSpec("plugins", "List the installed packs, and why any failed.", "bdk.cli.commands.plugins:ListPacks"),
         CommandSpec("completions", "Print a shell's completions.", "bdk.cli.commands.completions:PrintCompletions"),
-        CommandSpec("doctor", "Check the installation, settings and project.", "bdk.cli.commands.doctor:Doctor"),
     ]
 
 

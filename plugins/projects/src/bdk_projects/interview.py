@@ -6,8 +6,8 @@ from typing import Any
 
 from bdk.cli.command import Command
 from bdk.errors import UsageError
-from bdk.templates import Question
 from bdk.text import shorten
+from bdk_projects.template import Question
 
 
 async def interview(

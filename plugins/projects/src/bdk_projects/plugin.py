@@ -8,6 +8,7 @@ def bdk_commands() -> list[CommandSpec]:
         CommandSpec("init", "Create an agent project.", "bdk_projects.commands.init:Init"),
         CommandSpec("info", "Show what a project is made of.", "bdk_projects.commands.info:Info"),
         CommandSpec("validate", "Check a project for mistakes.", "bdk_projects.commands.validate:Validate"),
+        CommandSpec("doctor", "Check the installation, settings and project.", "bdk_projects.commands.doctor:Doctor"),
         CommandSpec("manifest", "Print what a deployment needs.", "bdk_projects.commands.manifest:PrintManifest"),
         CommandSpec(
             "convert-automation",

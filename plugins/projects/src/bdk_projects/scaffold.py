@@ -14,7 +14,7 @@ from attrs import frozen
 from bdk import registry
 from bdk.errors import InvalidError, UsageError
 from bdk.plugin import TemplateSpec
-from bdk.templates import Template, read_folder
+from bdk_projects.template import Template, read_folder
 from bdk_runtime.loading.discovery import agent_folder
 from bdk_runtime.loading.instructions import FORMS
 

@@ -1,7 +1,6 @@
 from bdk.plugin import (
     BackendSpec,
     CheckSpec,
-    InspectorSpec,
     ServiceSpec,
     Setting,
     SlotSpec,
@@ -56,8 +55,3 @@ def bdk_backends() -> list[BackendSpec]:
 @hookimpl
 def bdk_settings() -> list[Setting]:
     return [Setting("BDK_MODEL", "The model of an agent that names none."), STORE, TEMPORAL]
-
-
-@hookimpl
-def bdk_inspectors() -> list[InspectorSpec]:
-    return [InspectorSpec("project", "bdk_runtime.inspector:inspect")]

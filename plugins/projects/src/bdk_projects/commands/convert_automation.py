@@ -9,11 +9,11 @@ from bdk.cli.command import Command, Effect
 from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import BdkError, InvalidError
-from bdk.templates import Template
 from bdk.text import shorten, table
 from bdk_projects import environment, scaffold
 from bdk_projects.automations import conversion, export
 from bdk_projects.automations.draft import Draft
+from bdk_projects.template import Template
 from bdk_runtime.loading.files import read_text
 
 _URL = re.compile(

@@ -12,11 +12,11 @@ from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import BdkError, UsageError
 from bdk.plugin import TemplateSpec
-from bdk.templates import Template
 from bdk.text import table
 from bdk_projects import environment, scaffold
 from bdk_projects.commands.install_skills import offer_skills
 from bdk_projects.interview import interview
+from bdk_projects.template import Template
 
 GUIDE = """\
 An agent is a folder of Markdown and Python. To make one:

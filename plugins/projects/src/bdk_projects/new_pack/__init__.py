@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bdk import registry
-from bdk.templates import Template
 from bdk_projects import scaffold
+from bdk_projects.template import Template
 
 
 def files(name: str) -> dict[str, str]:

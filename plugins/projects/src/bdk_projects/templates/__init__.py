@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from bdk.templates import Question, Template, read_folder
+from bdk_projects.template import Question, Template, read_folder
 
 _HERE = Path(__file__).parent
 _CHANNELS = {"github": "GitHubChannel", "gitlab": "GitLabChannel", "bitbucket": "BitbucketChannel"}

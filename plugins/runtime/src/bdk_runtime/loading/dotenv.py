@@ -53,21 +53,32 @@ def _apply(root: Path, values: dict[str, str]) -> None:
     _applied[root.resolve()] = values
 
 
+def variable_places(root: Path) -> dict[str, str]:
+    """The `file:line` that sets each variable."""
+    return {key: f"{file.name}:{line}" for file, line, key, _ in _assignments(root)}
+
+
 def _read(root: Path, real: dict[str, str]) -> dict[str, str]:
     if not has_env(root):
         return {}
-    from dotenv.parser import parse_stream
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
+    for _, _, key, value in _assignments(root):
+        # The environment gets the file's bytes, whatever the locale.
+        atoms = parse_variables(os.fsdecode(value.encode()))
+        values[key] = "".join(atom.resolve(values | real) for atom in atoms)
+    return values
+
+
+def _assignments(root: Path) -> Iterator[tuple[Path, int, str, str]]:
+    from dotenv.parser import parse_stream
+
     for file in (root / name for name in ENV_FILES if (root / name).is_file()):
         for key, value, (source, line), failed in parse_stream(io.StringIO(read_text(file))):
+            line += source.removesuffix(source.lstrip()).count("\n")
             if failed or "\0" in source or "=" in (key or ""):
-                line += source.removesuffix(source.lstrip()).count("\n")
                 # The line itself may hold a secret, so it is not shown.
                 raise InvalidError(f"{file}:{line} is not NAME=value. Fix the line, or close its quote.")
             if key and value is not None:
-                # The environment gets the file's bytes, whatever the locale.
-                atoms = parse_variables(os.fsdecode(value.encode()))
-                values[key] = "".join(atom.resolve(values | real) for atom in atoms)
-    return values
+                yield file, line, key, value

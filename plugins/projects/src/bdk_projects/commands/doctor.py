@@ -10,16 +10,19 @@ from pathlib import Path
 from attrs import frozen
 
 from bdk import registry
-from bdk.bundled import install_hint
 from bdk.cli.command import Command
 from bdk.cli.options import DIR, SLUG
 from bdk.errors import BdkError, NotFoundError
-from bdk.info import Diagnostic
-from bdk.inspection import Inspection
+from bdk.info import Diagnostic, errors_among
 from bdk.interpreter import project_folder, project_launch
-from bdk.plugin import InspectorSpec, ModelSpec
+from bdk.plugin import ModelSpec
+from bdk.project import Project
 from bdk.settings import CONFIG_DIR, Setting, config_dir
 from bdk.text import table
+from bdk_runtime.loading.discovery import choose_project
+from bdk_runtime.loading.dotenv import project_env, variable_places
+from bdk_runtime.loading.loader import load_project, run_checks
+from bdk_runtime.model_choice import choose_model, provider_of
 
 
 @frozen
@@ -53,16 +56,24 @@ class Doctor(Command[Report]):
 
     async def perform(self) -> Report:
         problems = [*_pack_problems(), *self._environment_problems()]
+        root, places, settings = self._root(problems), {}, []
+        inherited = set(os.environ)
         with ExitStack() as stack:
-            inspections = self._inspect(stack, problems)
-            places = {name: place for each in inspections for name, place in each.variables.items()}
+            if root:
+                try:
+                    stack.enter_context(project_env(root))
+                    places = {name: place for name, place in variable_places(root).items() if name not in inherited}
+                    project = load_project(root)
+                    run_checks(project)
+                    problems += project.diagnostics
+                    settings.append(_model(project))
+                except BdkError as error:
+                    problems.append(Diagnostic("error", error.message))
             declared = _declared_settings()
-            settings = [Effective(name, *choice) for each in inspections for name, choice in each.choices.items()]
             settings += [_effective(setting, places) for setting in declared]
             problems += [*_variable_problems(declared, places), *_file_problems()]
-        ok = all(problem.severity != "error" for problem in problems)
-        project = inspections[0].root if inspections else None
-        return Report(ok, registry.version(), sys.executable, project, settings, problems)
+        ok = not errors_among(problems)
+        return Report(ok, registry.version(), sys.executable, str(root) if root else None, settings, problems)
 
     def render(self, result: Report) -> str:
         facts = [("bdk", result.version), ("Python", result.python), ("Project", result.project or "none")]
@@ -89,22 +100,22 @@ class Doctor(Command[Report]):
         except BdkError as error:
             yield Diagnostic("error", error.message, file=".venv/pyvenv.cfg")
 
-    def _inspect(self, stack: ExitStack, problems: list[Diagnostic]) -> list[Inspection]:
-        inspectors = registry.installed().declared(InspectorSpec)
-        if not inspectors:
-            hint = install_hint("target", "ephemeral") or ""
-            problems.append(Diagnostic("warning", "No project was checked, as that needs the runtime.", hint))
-        found: list[Inspection] = []
-        for name in inspectors:
-            try:
-                inspect = registry.load(inspectors[name].load)
-                found.append(stack.enter_context(inspect(self.path_option("dir", "."), self.option("slug"))))
-                problems += found[-1].diagnostics
-            except BdkError as error:
-                # The rest is worth checking from any folder.
-                if not isinstance(error, NotFoundError) or self.given & {"dir", "slug"}:
-                    problems.append(Diagnostic("error", error.message))
-        return found
+    def _root(self, problems: list[Diagnostic]) -> Path | None:
+        try:
+            return choose_project(self.path_option("dir", "."), self.option("slug")).root
+        except BdkError as error:
+            # The rest is worth checking from any folder.
+            if not isinstance(error, NotFoundError) or self.given & {"dir", "slug"}:
+                problems.append(Diagnostic("error", error.message))
+            return None
+
+
+def _model(project: Project) -> Effective:
+    if project.agent.model:
+        return Effective("model", project.agent.model, f"{project.folder.name}/agent.py")
+    name, reason = choose_model(embedded=True)
+    provider_of(name)
+    return Effective("model", name, reason)
 
 
 def _pack_problems() -> Iterator[Diagnostic]:

@@ -1,7 +1,14 @@
+import pytest
+
 from bdk.private_files import write_private
-from bdk.settings import Setting
-from bdk.testing import write_project
+from bdk.testing import run, write_project
 from tests.core.packs import install
+
+
+@pytest.fixture
+def bdk(tmp_path_factory, tmp_path):
+    sample = install(tmp_path_factory.mktemp("site"), "sample")
+    return lambda *args, env=None: run(*args, cwd=tmp_path, env=sample | (env or {}))
 
 
 def test_settings_show_their_source_and_no_secret(bdk):
@@ -51,19 +58,3 @@ def test_a_project(bdk, tmp_path):
     done = bdk("doctor")
     assert ".env:2" in done.stdout
     assert "s3cret" not in done.stdout + done.stderr
-
-
-def test_a_blank_setting_gives_way(monkeypatch):
-    setting = Setting("BDK_X", aliases=("OLD_X",), default="0")
-    assert not setting.enabled()
-    monkeypatch.setenv("BDK_X", " ")
-    monkeypatch.setenv("OLD_X", "yes\r")
-    assert (setting.get(), setting.source(), setting.enabled()) == ("yes", "OLD_X", True)
-
-
-def test_private_files_are_private_whatever_was_there(tmp_path):
-    (tmp_path / "real").write_text("old")
-    (tmp_path / "link").symlink_to("real")
-    write_private(tmp_path / "link", "new")
-    assert ((tmp_path / "real").read_text(), (tmp_path / "real").stat().st_mode & 0o777) == ("new", 0o600)
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["link", "real"]
