@@ -6,8 +6,8 @@ from bdk.cli.options import flag_option
 from bdk.context import Context
 from bdk.errors import ForbiddenError, UsageError
 from bdk.host import Host
-from bdk.principals import ANONYMOUS_PRINCIPAL, is_anyone
 from bdk.serving import Mount
+from bdk.sessions import ANONYMOUS_PRINCIPAL, is_anyone
 
 FLAG = "allow-anonymous-grokbot"
 OPTIONS = [flag_option(FLAG, "Let anonymous callers drive an acp/ model. Needs an authenticating proxy.")]

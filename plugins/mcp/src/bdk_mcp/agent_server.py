@@ -11,9 +11,8 @@ from bdk import registry
 from bdk.errors import ConflictError, InvalidError
 from bdk.events import TURN_ENDS, Event
 from bdk.host import Origin
-from bdk.principals import PEER_PRINCIPAL
 from bdk.serving import Mount
-from bdk.sessions import Caller, Send
+from bdk.sessions import PEER_PRINCIPAL, Caller, Send
 from bdk.target import Target
 from bdk.text import shorten
 from bdk.wire import to_json

@@ -9,9 +9,8 @@ from typing import Any
 from attrs import frozen
 
 from bdk.errors import ForbiddenError, UnauthenticatedError
-from bdk.principals import ANONYMOUS_PRINCIPAL
 from bdk.serving import ServerSettings
-from bdk.sessions import OPERATOR, Caller
+from bdk.sessions import ANONYMOUS_PRINCIPAL, OPERATOR, Caller
 from bdk_server.redaction import redactor
 from bdk_server.web.peers import has_foreign_origin, why_not_loopback
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bdk.backoff import Backoff
 from bdk.errors import ForbiddenError, ToolError, UnavailableError, describe
-from bdk.principals import is_anyone
+from bdk.sessions import is_anyone
 from bdk.threads import in_thread
 from bdk_mcp.connections.definition import Connection
 from bdk_mcp.options import ANONYMOUS_ACCOUNT

@@ -9,8 +9,7 @@ from attrs import evolve
 from bdk.context import Context
 from bdk.data import MAX_FILE_BYTES, MAX_KEY_BYTES, MAX_VALUE_BYTES
 from bdk.errors import InvalidError, NotFoundError, TooLargeError
-from bdk.principals import is_anyone
-from bdk.sessions import Session
+from bdk.sessions import Session, is_anyone
 from bdk.store import ABSENT, Delete, Put, Record, StaleWriteError, Store
 
 MAX_LIMIT = 10_000
