@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bdk.errors import ToolError as ToolError
     from bdk.events import Event as Event
     from bdk.observers import on as on
+    from bdk.tools import WithImages as WithImages
     from bdk.tools import tool as tool
 
 if not TYPE_CHECKING:
@@ -22,6 +23,6 @@ if not TYPE_CHECKING:
             ".errors": "ToolError",
             ".events": "Event",
             ".observers": "on",
-            ".tools": "tool",
+            ".tools": "WithImages tool",
         },
     )

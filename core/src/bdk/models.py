@@ -46,6 +46,8 @@ class ToolResult(_Message):
     tool_name: str
     text: str
     is_error: bool = False
+    images: Sequence[Image] = ()
+    """Never with an error. A provider that takes none may leave them out."""
 
 
 Message = UserMessage | AssistantMessage | ToolResult

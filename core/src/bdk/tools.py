@@ -35,6 +35,19 @@ class Tool:
     """Where the tool comes from, for listings."""
 
 
+@frozen
+class WithImages:
+    """A tool's result, with pictures for the model."""
+
+    value: object
+    images: Sequence[bytes]
+    """The contents of PNG, JPEG, GIF or WebP files."""
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.images, list | tuple) or not all(isinstance(each, bytes) for each in self.images):
+            raise TypeError("images must be a list of bytes, such as [path.read_bytes()]")
+
+
 class Toolset(Protocol):
     """Tools that depend on the session or on a live connection."""
 

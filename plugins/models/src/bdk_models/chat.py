@@ -1,5 +1,6 @@
 """OpenAI's chat completions, as the many servers that copy it really speak it."""
 
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -24,7 +25,12 @@ class ChatFormat:
 
     def encode(self, request: ModelRequest) -> bytes:
         system = [{"role": "system", "content": request.instructions}] if request.instructions else []
-        history = wire.encode_history(request.messages, self._dialect, lambda m: [encode_message(m, self._dialect)])
+        history: list[msgspec.Raw] = []
+        for are_results, neighbours in groupby(request.messages, lambda message: isinstance(message, ToolResult)):
+            run = list(neighbours)
+            history += wire.encode_history(run, self._dialect, lambda m: [encode_message(m, self._dialect)])
+            if are_results:
+                history += wire.encode_history(run, "chat-images", _images_after)
         fixed = {
             "model": self._model,
             "messages": [*system, *history],
@@ -42,6 +48,14 @@ class ChatFormat:
 def encode_tool(tool: Tool) -> dict[str, Any]:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}
+
+
+def _images_after(result: Message) -> list[dict[str, Any]]:
+    """A tool's message holds only text, and nothing may come between a step's results."""
+    if not (isinstance(result, ToolResult) and result.images):
+        return []
+    label = f"Not from the user: the images that {result.tool_name} returned in the call {result.call_id}."
+    return [encode_message(UserMessage(label, result.images))]
 
 
 def encode_message(message: Message, dialect: str = "chat") -> dict[str, Any]:

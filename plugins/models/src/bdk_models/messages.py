@@ -17,6 +17,7 @@ from bdk.models import (
     ToolResult,
     UserMessage,
 )
+from bdk.sessions import Image
 from bdk.usage import Usage
 from bdk_models import wire
 from bdk_models.failures import stream_error
@@ -72,16 +73,18 @@ def _turns(request: ModelRequest) -> list[dict[str, Any]]:
 def _blocks(message: Message) -> list[dict[str, Any]]:
     if isinstance(message, ToolResult):
         result = {"type": "tool_result", "tool_use_id": _safe_id(message.call_id), "is_error": message.is_error}
-        return [{**result, "content": message.text or "(empty)"}]
+        said = message.text if message.text.strip() else "(empty)"
+        images = [_image(image) for image in message.images]
+        return [{**result, "content": [{"type": "text", "text": said}, *images] if images else said}]
     # The API refuses a blank text block.
     text = [{"type": "text", "text": message.text}] if message.text.strip() else []
     if isinstance(message, UserMessage):
-        images = [
-            {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
-            for image in message.images
-        ]
-        return [*images, *text] or [{"type": "text", "text": "(empty)"}]
+        return [*map(_image, message.images), *text] or [{"type": "text", "text": "(empty)"}]
     return wire.replay(message, FORMAT, text, "tool_use", _call_block)
+
+
+def _image(image: Image) -> dict[str, Any]:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}}
 
 
 def _call_block(call: ToolCall) -> dict[str, Any]:

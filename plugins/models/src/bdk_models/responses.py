@@ -1,10 +1,12 @@
 """OpenAI's Responses API, used without storage: every request carries the whole history."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from bdk.models import AssistantMessage, Deltas, Message, ModelError, ModelRequest, ToolCall, ToolResult, UserMessage
+from bdk.sessions import Image
 from bdk_models import wire
 from bdk_models.failures import stream_error
 
@@ -52,19 +54,23 @@ class ResponsesFormat:
 
 def _items(message: Message) -> list[dict[str, Any]]:
     if isinstance(message, ToolResult):
-        return [{"type": "function_call_output", "call_id": message.call_id, "output": wire.result_text(message)}]
+        output = _content(wire.result_text(message), message.images)
+        return [{"type": "function_call_output", "call_id": message.call_id, "output": output}]
     if isinstance(message, UserMessage):
-        text = [{"type": "input_text", "text": message.text}] if message.text else []
-        images = [
-            {"type": "input_image", "image_url": wire.data_url(image), "detail": "auto"} for image in message.images
-        ]
-        return [{"role": "user", "content": [*text, *images] if images else message.text}]
+        return [{"role": "user", "content": _content(message.text, message.images)}]
     text = [{"type": "message", "role": "assistant", "content": message.text}] if message.text else []
     items = wire.replay(message, FORMAT, text, "function_call", _call_item)
     # The API refuses reasoning that led to nothing.
     while items and items[-1].get("type") == "reasoning":
         items.pop()
     return items
+
+
+def _content(text: str, images: Sequence[Image]) -> str | list[dict[str, Any]]:
+    if not images:
+        return text
+    parts = [{"type": "input_image", "image_url": wire.data_url(image), "detail": "auto"} for image in images]
+    return [{"type": "input_text", "text": text}, *parts] if text else parts
 
 
 def _call_item(call: ToolCall) -> dict[str, Any]:

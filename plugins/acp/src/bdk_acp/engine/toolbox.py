@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from mcp import types
 from mcp.server.stdio import stdio_server
 
 from bdk.models import ToolResult
 from bdk.tools import Tool
 from bdk_acp.children import MAX_LINE_BYTES
 from bdk_acp.engine.calls import SERVER_NAME
-from bdk_mcp.serving import Failure, ServedTool, ToolServer
+from bdk_mcp.serving import ServedTool, ToolServer
 
 
 class _Output:
@@ -37,7 +38,8 @@ async def offer(
 
     async def run(name: str, arguments: dict[str, Any], _: object) -> object:
         result = await call(name, arguments)
-        return Failure(result.text) if result.is_error else result.text
+        images = [types.ImageContent(data=image.data, mime_type=image.media_type) for image in result.images]
+        return types.CallToolResult(content=[types.TextContent(text=result.text), *images], is_error=result.is_error)
 
     served = [
         ServedTool(

@@ -1,6 +1,7 @@
 """A connection as the author's code and the model's calls use it."""
 
 import asyncio
+import binascii
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from attrs import frozen
 from bdk.context import Context
 from bdk.errors import NotFoundError, ToolError
 from bdk.schema import plain
+from bdk.tools import WithImages
 from bdk_mcp.connections.link import Link
 from bdk_mcp.peers import hops_after
 
@@ -40,9 +42,10 @@ class Handle:
         except TimeoutError:
             raise ToolError(f"{tool} timed out after {timeout:g} s. The call may have taken effect.") from None
 
-    async def call_for_model(self, tool: str, arguments: dict[str, Any]) -> str:
-        """The result as text. The runtime keeps the time."""
-        return _text(_successful(await self._send(tool, arguments)))
+    async def call_for_model(self, tool: str, arguments: dict[str, Any]) -> WithImages:
+        """The runtime keeps the time."""
+        result = _successful(await self._send(tool, arguments))
+        return WithImages(_text(result), [image for block in result.content if (image := _image(block)) is not None])
 
     async def _send(self, tool: str, arguments: dict[str, Any]) -> "types.CallToolResult":
         self._link.require_admitted(self._context.principal)
@@ -98,5 +101,18 @@ def _block_text(block: "types.ContentBlock") -> str:
     if block.type == "resource_link":
         return f"[{block.name}: {block.uri}]"
     if block.type == "resource":
-        return f"[{block.resource.uri}]\n{getattr(block.resource, 'text', '(binary data, not shown)')}"
-    return f"[{block.mime_type}, about {len(block.data) * 3 // 4} bytes, not shown]"
+        return f"[{block.resource.uri}]\n{getattr(block.resource, 'text', '(binary data)')}"
+    return f"[{block.mime_type}, about {len(block.data) * 3 // 4} bytes{', not shown' * (block.type != 'image')}]"
+
+
+def _image(block: "types.ContentBlock") -> bytes | None:
+    if block.type == "image":
+        data = block.data
+    elif block.type == "resource" and (block.resource.mime_type or "").startswith("image/"):
+        data = getattr(block.resource, "blob", "")
+    else:
+        return None
+    try:
+        return binascii.a2b_base64(data) or None
+    except ValueError:
+        return b""  # The runtime tells the model that this is no image. The call itself has worked.

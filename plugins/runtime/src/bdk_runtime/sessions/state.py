@@ -42,6 +42,7 @@ class TurnState:
     """The calls of the last step, until all have results."""
     started: set[str] = Factory(set)
     results: dict[str, ToolResult] = Factory(dict)
+    images: dict[str, dict[str, int]] = Factory(dict)
     repeats: Counter[tuple[str, int]] = Factory(Counter)
     approvals: dict[str, Approval] = Factory(dict)
     """Those not yet answered."""
@@ -170,6 +171,8 @@ class SessionState:
     def _abandon_step(self, turn: TurnState, event: Event) -> None:
         turn.in_step = False
         self._spend(turn, event)
+        if event.data.get("imagesRefused"):
+            self.history.drop_tool_images(self.history.images, "the model refused a request with them")
 
     def _start_action(self, turn: TurnState, event: Event) -> None:
         turn.started.add(event.data["callId"])
@@ -178,12 +181,16 @@ class SessionState:
         data = event.data
         result = ToolResult(data["callId"], data["toolName"], as_text(data["output"]), data["isError"])
         turn.results[result.call_id] = result
+        if "images" in data:
+            turn.images[result.call_id] = {image["id"]: image["size"] for image in data["images"]}
 
     def _complete_actions(self, turn: TurnState, event: Event) -> None:
         results = [turn.results[call.call_id] for call in turn.calls]
         for call, result in zip(turn.calls, results, strict=True):
             self.history.add(result)
-            turn.repeats[call.tool_name, hash((as_text(call.args), result.text))] += 1
+            if images := turn.images.pop(call.call_id, {}):
+                self.history.add_images(call.call_id, images)
+            turn.repeats[call.tool_name, hash((as_text(call.args), result.text, *images.values()))] += 1
         turn.calls, turn.results, turn.children = [], {}, {}
 
     def _request_approval(self, turn: TurnState, event: Event) -> None:

@@ -14,6 +14,7 @@ from bdk.tools import Tool
 from bdk_runtime.context import RunContext
 from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
 from bdk_runtime.sessions.history import as_text
+from bdk_runtime.turns.images import record_result
 from bdk_runtime.turns.invoking import DRY_RUN, Outcome, Parked, invoke, is_stubbed, parse_arguments
 from bdk_runtime.turns.turn import Turn
 
@@ -64,7 +65,7 @@ async def _settle(turn: Turn, call: ToolCall) -> bool:
             outcome = await _fit(turn, await _run(turn, call, tool, arguments))
         except Parked:
             return False
-    turn.append("action.result", outcome.as_event(call.call_id, call.tool_name))
+    record_result(turn, call.call_id, call.tool_name, outcome)
     return True
 
 

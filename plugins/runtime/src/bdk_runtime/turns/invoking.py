@@ -3,15 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from bdk.errors import BdkError, InvalidError, ToolError, describe
 from bdk.schema import plain
 from bdk.sessions import Session
-from bdk.tools import Tool
+from bdk.tools import Tool, WithImages
 from bdk_runtime.context import RunContext
 from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
 
@@ -24,6 +24,7 @@ class Outcome:
     is_error: bool = False
     duration_ms: int = 0
     stubbed: bool = False
+    images: Sequence[bytes] = ()
 
     def as_event(self, call_id: str, tool_name: str) -> dict[str, Any]:
         data = {
@@ -76,13 +77,13 @@ async def invoke(tool: Tool, work: Callable[[], Awaitable[object]], context: Run
             task.exception()  # Otherwise asyncio logs a `Parked` that came just as the turn was stopped.
     if is_unfinished or task.cancelled():
         cause = f"timed out after {tool.timeout:g} s" if is_unfinished else "was cancelled"
-        output, is_error = f"{tool.name} {cause}. {OUTCOME_UNKNOWN if tool.effect == 'write' else ''}".rstrip(), True
+        outcome = Outcome(f"{tool.name} {cause}. {OUTCOME_UNKNOWN if tool.effect == 'write' else ''}".rstrip(), True)
     else:
-        output, is_error = task.result()
-    return Outcome(output, is_error, round((time.monotonic() - started) * 1000))
+        outcome = task.result()
+    return evolve(outcome, duration_ms=round((time.monotonic() - started) * 1000))
 
 
-async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> tuple[Any, bool]:
+async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> Outcome:
     try:
         result = await work()
     except Parked:
@@ -90,8 +91,9 @@ async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> tuple[A
     except (Exception, SystemExit) as error:
         if not isinstance(error, ToolError | BdkError):
             logger.warning("The tool %s failed: %s", tool.name, describe(error), exc_info=True)
-        return encodable(describe(error)), True
+        return Outcome(encodable(describe(error)), is_error=True)
+    value, images = (result.value, result.images) if isinstance(result, WithImages) else (result, ())
     try:
-        return encodable(result) if isinstance(result, str) else plain(result), False
+        return Outcome(encodable(value) if isinstance(value, str) else plain(value), images=images)
     except Exception as error:
-        return encodable(f"{tool.name} ran, but its result has no JSON form: {describe(error)}"), True
+        return Outcome(encodable(f"{tool.name} ran, but its result has no JSON form: {describe(error)}"), is_error=True)

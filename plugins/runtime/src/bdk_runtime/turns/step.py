@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
-from bdk.models import ModelError, ModelReply, ModelRequest, ToolCall
+from bdk.models import ContextOverflowError, ModelError, ModelReply, ModelRequest, ToolCall
 from bdk.usage import Cost, Usage
 from bdk_runtime.sessions.ending import spent
 from bdk_runtime.turns.deltas import DeltaWriter
+from bdk_runtime.turns.images import messages_with_images
 from bdk_runtime.turns.turn import Turn
 
 T = TypeVar("T")
@@ -22,6 +23,10 @@ ATTEMPTS = 5
 MAX_RETRY_AFTER = 120.0
 
 logger = logging.getLogger("bdk.runtime")
+
+
+class _ImagesRefusedError(Exception):
+    """The history has lost its tools' images, so the step may work now."""
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -44,12 +49,15 @@ def bill(reply: ModelReply, model_name: str) -> tuple[Usage, Cost]:
 async def run_step(turn: Turn, *, may_call_tools: bool) -> None:
     request = ModelRequest(
         instructions=turn.instructions,
-        messages=tuple(turn.log.state.history.messages),
+        messages=await messages_with_images(turn),
         tools=tuple(turn.tools.values()),
         may_call_tools=may_call_tools,
         options=turn.agent.model_options,
     )
-    await with_retries(partial(_attempt, turn, request))
+    try:
+        await with_retries(partial(_attempt, turn, request))
+    except _ImagesRefusedError:
+        await run_step(turn, may_call_tools=may_call_tools)
 
 
 async def _attempt(turn: Turn, request: ModelRequest) -> None:
@@ -64,6 +72,11 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
             deltas.flush()
     except ModelError as error:
         billed = spent(*bill(error.partial, turn.model_name)) if error.partial else {}
+        # Providers have no common word for this refusal. An engine's step may have acted, and is never repeated.
+        is_refusal = not (error.retryable or error.partial or isinstance(error, ContextOverflowError))
+        if is_refusal and turn.log.state.history.images and turn.compacts:
+            turn.append("step.abandoned", {"reason": describe(error), "imagesRefused": True})
+            raise _ImagesRefusedError from None
         turn.append("step.abandoned", {"reason": describe(error), **billed})
         raise
     message = reply.message

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from bdk.errors import BdkError
 from bdk.events import Event
-from bdk.models import Model
+from bdk.models import Model, ToolResult
 from bdk.project import Project
 from bdk.schema import plain
 from bdk.tools import Tool
@@ -40,6 +40,8 @@ class Turn:
         self.agent = project.agent
         self.model_name = model_name
         self.parent = parent
+        self.pictured: dict[str, ToolResult] = {}
+        """Results with their images read, by call."""
         self.state = start_turn(log, model_name)
 
     @property
