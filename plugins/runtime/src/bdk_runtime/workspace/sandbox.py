@@ -2,18 +2,23 @@
 
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import Factory, frozen
 
 from bdk.errors import UnsupportedError
+from bdk.host import Host
+from bdk.settings import config_dir
 from bdk.text import shorten
+from bdk_runtime.loading.dotenv import ENV_FILES
 
 GET_ONE = (
     "On Linux, install bubblewrap (apt install bubblewrap, or dnf install bubblewrap) and allow it unprivileged user "
     "namespaces, which containers and Ubuntu 24.04 restrict by default. macOS has sandbox-exec built in."
 )
+
+_ON_MACOS = sys.platform == "darwin"
 
 # Named one by one, since projects and settings also live in /usr/src, /usr/local/etc and /etc.
 _SYSTEM = [
@@ -58,12 +63,25 @@ def confine(command: Sequence[str], confinement: Confinement) -> list[str]:
 
     The program gets the environment that the result is started with, so give that no secrets.
     """
-    program = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
-    found = shutil.which(program)
-    if found is None:
-        raise UnsupportedError(f"There is no sandbox to run commands in: {program} is missing. {GET_ONE}")
-    options = bubblewrap_options(confinement) if program == "bwrap" else seatbelt_options(confinement)
-    return [found, *options, "--", *command]
+    return _sandboxed(command, seatbelt_options(confinement) if _ON_MACOS else bubblewrap_options(confinement))
+
+
+def conceal(command: Sequence[str], hidden: Iterable[Path], needed: Iterable[Path]) -> list[str]:
+    """The reverse of `confine`: the program has the whole machine, but for `hidden`. What is `needed` in them stays."""
+    hidden = [path.resolve() for path in hidden if path.exists()]
+    shown = [path for path in map(Path.resolve, needed) if any(each in path.parents for each in hidden)]
+    if _ON_MACOS:
+        grants = [(path, "deny file-read-data file-write*") for path in hidden]
+        grants += [(path, "allow file-read-data file-write*") for path in shown]
+        return _sandboxed(command, _profile(["(allow default)"], grants))
+    mounts = [(path, _cover(path)) for path in hidden] + [(path, ["--bind", str(path)]) for path in shown]
+    # From a user namespace of its own, it cannot read other processes' environments or files through /proc.
+    return _sandboxed(command, ["--unshare-user", "--cap-drop", "ALL", "--dev-bind", "/", "/", *_mounting(mounts)])
+
+
+def secret_paths(host: Host) -> list[Path]:
+    """Where bdk keeps an agent's secrets and its sessions."""
+    return [*(host.project.root / name for name in ENV_FILES), host.state_dir, config_dir()]
 
 
 def not_started(output: str) -> UnsupportedError:
@@ -76,22 +94,17 @@ def bubblewrap_options(confinement: Confinement) -> list[str]:
     options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
     system = [path for path in map(Path, _SYSTEM + _NETWORK * confinement.network) if path.exists()]
     shown = {path: path.resolve() for path in (*system, *confinement.read_only)}
-    mounts = [(place, ["--ro-bind", str(real), str(place)]) for place, real in shown.items()]
+    mounts = [(place, ["--ro-bind", str(real)]) for place, real in shown.items()]
     for hidden in confinement.hidden:
         # One folder can show in two places, as /lib and /usr/lib do.
         places = [place / hidden.relative_to(real) for place, real in shown.items() if real in hidden.parents]
-        cover = ["--tmpfs"] if hidden.is_dir() else ["--ro-bind", "/dev/null"]
-        mounts += [(place, [*cover, str(place)]) for place in places if hidden.exists()]
-    mounts += [(place, ["--bind", str(real), str(place)]) for real, place in confinement.writable.items()]
-    for _, mount in sorted(mounts, key=lambda mount: len(mount[0].parts)):
-        options += mount
-    return [*options, "--remount-ro", "/", "--chdir", str(confinement.cwd)]
+        mounts += [(place, _cover(hidden)) for place in places if hidden.exists()]
+    mounts += [(place, ["--bind", str(real)]) for real, place in confinement.writable.items()]
+    return [*options, *_mounting(mounts), "--remount-ro", "/", "--chdir", str(confinement.cwd)]
 
 
 def seatbelt_options(confinement: Confinement) -> list[str]:
-    """Paths go in as parameters, so that none needs quoting. Later rules win."""
     rules = [
-        "(version 1)",
         "(deny default)",
         "(allow process-fork process-exec file-read-metadata)",
         "(allow signal process-info* (target same-sandbox))",
@@ -113,8 +126,30 @@ def seatbelt_options(confinement: Confinement) -> list[str]:
         *((path, "allow file-read* file-read-data") for path in (*map(Path, _MACOS_SYSTEM), *confinement.read_only)),
         *((path, "allow file-read* file-read-data file-write*") for path in confinement.writable),
     ]
-    options = []
+    return _profile(rules, grants)
+
+
+def _sandboxed(command: Sequence[str], options: list[str]) -> list[str]:
+    program = "sandbox-exec" if _ON_MACOS else "bwrap"
+    if (found := shutil.which(program)) is None:
+        raise UnsupportedError(f"There is no sandbox to run commands in: {program} is missing. {GET_ONE}")
+    return [found, *options, "--", *command]
+
+
+def _cover(path: Path) -> list[str]:
+    return ["--tmpfs"] if path.is_dir() else ["--ro-bind", "/dev/null"]
+
+
+def _mounting(mounts: list[tuple[Path, list[str]]]) -> list[str]:
+    """Outer places first, since a later mount covers an earlier one."""
+    ordered = sorted(mounts, key=lambda mount: len(mount[0].parts))
+    return [word for place, how in ordered for word in (*how, str(place))]
+
+
+def _profile(rules: list[str], grants: list[tuple[Path, str]]) -> list[str]:
+    """Paths go in as parameters, so that none needs quoting. Later rules win."""
+    options, profile = [], ["(version 1)", *rules]
     for number, (path, rule) in enumerate(sorted(grants, key=lambda grant: len(grant[0].parts))):
         options += ["-D", f"P{number}={path}"]
-        rules.append(f'({rule} (subpath (param "P{number}")))')
-    return [*options, "-p", "\n".join(rules)]
+        profile.append(f'({rule} (subpath (param "P{number}")))')
+    return [*options, "-p", "\n".join(profile)]

@@ -11,13 +11,12 @@ from pathlib import Path
 from bdk.context import Context
 from bdk.errors import ToolError
 from bdk.processes import signal_group
-from bdk.settings import config_dir
 from bdk.tools import tool
 from bdk_runtime.workspace.access import MAX_OUTPUT_CHARS
 from bdk_runtime.workspace.checks import EXPOSED, exposed_hosts
 from bdk_runtime.workspace.confined import MOUNT_POINT
 from bdk_runtime.workspace.folders import remove_tree
-from bdk_runtime.workspace.sandbox import Confinement, confine, not_started
+from bdk_runtime.workspace.sandbox import Confinement, confine, not_started, secret_paths
 from bdk_runtime.workspace.slot import sandbox_of
 
 MAX_COMMAND_BYTES = 100_000
@@ -42,21 +41,14 @@ async def shell(command: str, ctx: Context) -> str:
     if settings.network and ctx.host in exposed_hosts:
         raise ToolError(EXPOSED)
     workspace = (await asyncio.to_thread(lambda: ctx.workspace)).resolve()
-    private: list[Path | str] = [
-        project.root,
-        project.root / ".env",
-        project.root / ".env.local",
-        ctx.host.state_dir,
-        Path.home(),
-    ]
-    private += [config_dir(), *filter(None, [os.environ.get("XDG_CONFIG_HOME")])]
+    private = [*secret_paths(ctx.host), project.root, Path.home(), os.environ.get("XDG_CONFIG_HOME")]
     async with _scratch_folder() as scratch:
         seen, seen_scratch = (workspace, scratch) if sys.platform == "darwin" else (Path(MOUNT_POINT), Path("/tmp"))
         confinement = Confinement(
             cwd=seen,
             writable={workspace: seen, scratch: seen_scratch},
             read_only=[Path(path) for path in settings.read_only],
-            hidden=[Path(path).resolve() for path in private],
+            hidden=[Path(path).resolve() for path in private if path],
             network=settings.network,
         )
         env = {
