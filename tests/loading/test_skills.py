@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from bdk import ToolError
 from bdk.errors import NotFoundError
+from bdk.testing import run
 from bdk_runtime.loading.files import SourceError
 from bdk_runtime.loading.frontmatter import parse
 from bdk_runtime.skills import skill_content
-from tests.loading.projects import call, load_clean
+from tests.loading.projects import call, load_clean, write
 
 PDF = "---\nname: pdf\ndescription: >\n  Use for\n  PDF files.\nmetadata:\n  version: 1\n---\n\nSee FORMS.md.\n"
 
@@ -111,3 +112,9 @@ def test_any_front_matter_is_read_or_refused_with_a_line(source):
     except SourceError as error:
         outcome = "Body" if error.line else error
     assert outcome == "Body"
+
+
+def test_reading_a_skill_leaves_the_project_as_it_was(tmp_path):
+    write(tmp_path, {"bot/skills/s.md": "Do it."})
+    assert run("skill", "s", "--text", cwd=tmp_path).stdout.strip() == "Do it."
+    assert [entry.name for entry in tmp_path.iterdir()] == ["bot"]

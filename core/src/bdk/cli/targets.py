@@ -32,10 +32,12 @@ class TargetCommand(Command[Result]):
     """The target when no flag picks one: `"ephemeral"` or `"url"`."""
     refused_targets: ClassVar[tuple[str, ...]] = ()
     """Names of targets that the command cannot use. It does not get their options."""
+    stateless: ClassVar[bool] = False
+    """Whether it stores nothing, so that a target need not set up any state for it."""
 
     def target(self) -> AbstractAsyncContextManager["Target"]:
         """Open the chosen target, with `async with`."""
-        previewing = self.definition.option("dry-run") is DRY_RUN and self.values["dry-run"]
+        previewing = self.stateless or (self.definition.option("dry-run") is DRY_RUN and self.values["dry-run"])
         values = {**self.values, "previewing": previewing}
         opened: AbstractAsyncContextManager[Target] = registry.load(self.target_spec.load)(values)
         return opened

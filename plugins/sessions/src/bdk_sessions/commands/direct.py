@@ -70,6 +70,7 @@ class ReadSkill(TargetCommand[SkillContent | Refusal]):
     """With --text, prints the skill as the model would read it."""
 
     json_by_default = True
+    stateless = True
     arguments = [argument("name", "The skill's name.")]
 
     async def perform(self) -> SkillContent | Refusal:
