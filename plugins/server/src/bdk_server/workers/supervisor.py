@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,12 +18,13 @@ from starlette.types import Receive, Scope, Send
 from bdk.backoff import Backoff
 from bdk.errors import BdkError, UnavailableError, UnsupportedError, describe
 from bdk.interpreter import launch_for
+from bdk.processes import end
 from bdk.serving import ListedAgent
 from bdk_runtime.loading.discovery import Location
 from bdk_server.access import Access
 from bdk_server.commands import BEARER_TOKEN
 from bdk_server.launch import Plan
-from bdk_server.web.ports import BACKLOG
+from bdk_server.web.ports import listen_unix
 from bdk_server.workers.protocol import STATUS_PATH, Envelope, Orders, Status
 from bdk_server.workers.proxy import ORIGIN, forward, open_client
 
@@ -88,9 +88,7 @@ class Worker:
         env.pop(BEARER_TOKEN.name, None)
         self._socket.unlink(missing_ok=True)
         # Only the worker keeps the socket open, so that no request waits for one that has died.
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(str(self._socket))
-            listener.listen(BACKLOG)
+        with listen_unix(self._socket) as listener:
             descriptor = listener.fileno()
             # In a session of its own, Ctrl-C reaches only the server, which then drains it.
             self._process = await asyncio.create_subprocess_exec(
@@ -150,8 +148,7 @@ class Worker:
         try:
             await asyncio.wait_for(self._process.wait(), timeout)
         except TimeoutError:
-            self._process.kill()
-            await self._process.wait()
+            await end(self._process, group=True)
 
 
 def _unloaded(location: Location) -> ListedAgent:
