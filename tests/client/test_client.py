@@ -77,6 +77,14 @@ async def test_a_stream_cut_at_random_bytes_has_no_gap_and_no_repeat(client, url
     assert events[-2].data["text"].endswith("n99\u2028é")
 
 
+async def test_a_download_of_the_log_goes_on_where_it_was_cut(client, url):
+    session_id = (await client.send(Send(message="Count 100"))).session_id
+    events = await settle(client, session_id)
+    async with relay(url, [700, 900, 1100]) as flaky_url, Client(flaky_url, bearer_token=TOKEN) as flaky:
+        assert await flaky.events(session_id) == events
+    assert (await client.cost(session_id)).usage == Trajectory.of(events).usage
+
+
 async def test_a_stream_outlives_a_killed_server(tmp_path):
     project = write_project(tmp_path, {"bot/instructions.md": "Answer."})
     with (

@@ -1,8 +1,11 @@
+import asyncio
 import logging
+from contextlib import nullcontext
 
 import httpx
 import pytest
 from fastapi import APIRouter, FastAPI
+from fastapi.responses import StreamingResponse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -46,6 +49,31 @@ async def test_another_packs_app_gets_the_error_shape_and_the_body_limit():
             assert failure(await http.post("/things", json=[])) == (400, "invalid_request")
             assert failure(await http.get("/things")) == (405, "method_not_allowed")
             assert failure(await http.post("/things", content=chunks())) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "may_end"),
+    [
+        ("/v1/session/s/stream", "application/x-ndjson", True),
+        ("/v1/mcp", "text/event-stream", True),
+        ("/v1/session/s/stream?until=idle", "application/x-ndjson", False),
+        ("/v1/session/s/events", "application/x-ndjson", False),
+    ],
+)
+async def test_at_shutdown_only_a_feed_ends_as_if_complete(path, kind, may_end):
+    async def stuck():
+        yield b"a part"
+        await asyncio.Future()
+
+    with listen("127.0.0.1", 0) as listener:
+        async with (
+            HttpServer(StreamingResponse(stuck(), media_type=kind), listener).running() as server,
+            httpx.AsyncClient(base_url=local_url(listener)) as http,
+            http.stream("GET", path) as response,
+        ):
+            await server.finish(0)
+            with nullcontext() if may_end else pytest.raises(httpx.RemoteProtocolError):
+                assert await response.aread() == b"a part"
 
 
 def paths(*segments):

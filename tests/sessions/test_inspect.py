@@ -28,3 +28,15 @@ def test_logs_are_ndjson(served, http):
     http.post("/v1/tools/get_weather", json={"input": {"city": "Quito"}})
     entries = map(json.loads, served.bdk("logs", "--once", "--json").stdout.splitlines())
     assert "Asked about Quito" in [entry["message"] for entry in entries]
+
+
+def test_the_total_cost_covers_the_sessions_that_are_not_listed(served, http):
+    for _ in range(2):
+        settle(http, start(http, "Hello")[0])
+    every = http.get("/v1/sessions", params={"limit": 1000}).json()["sessions"]
+    done = served.bdk("cost", "--limit", "1")
+    _, row, total = done.stdout.splitlines()
+    assert row.split()[0] == every[0]["sessionId"]
+    tokens = sum(session["usage"]["inputTokens"] for session in every)
+    assert total.split()[:5] == ["Total", "of", "all", str(len(every)), str(tokens)]
+    assert "--all" in done.stderr

@@ -169,3 +169,13 @@ async def test_an_idle_stream_is_kept_alive_and_let_go_when_the_client_leaves(mo
     assert closed.is_set()
     assert written.startswith(b" ")
     assert json.loads(written.splitlines()[0])["type"] == "session.waiting"
+
+
+def test_the_log_is_given_from_an_index_in_either_form(http):
+    path, _ = start(http, "Hello")
+    events = settle(http, path)
+    assert http.get(f"{path}/events?format=json&startIndex=3").json()["events"] == events[3:]
+    assert http.get(f"{path}/events?format=json&startIndex=999").json()["events"] == []
+    assert json.loads(http.get(f"{path}/events?startIndex={events[-1]['index']}").text) == events[-1]
+    for tail in ("events", "events?format=json", "cost", "prompts/any"):
+        assert refusal(http.get(f"/v1/session/none/{tail}")) == (404, "unknown_session")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
@@ -12,6 +12,9 @@ from bdk.errors import UnsupportedError
 from bdk.events import Event
 from bdk.info import ProjectInfo, SkillContent, ToolInfo
 from bdk.sessions import Receipt, Send, Session, SessionPage
+
+if TYPE_CHECKING:
+    from bdk.trajectory import CostReport
 
 
 @frozen(kw_only=True)
@@ -75,8 +78,18 @@ class Target(ABC):
                     yield event
 
     @abstractmethod
+    def pages(self, session_id: str, start_index: int = 0) -> AsyncGenerator[list[Event], None]:
+        """The log so far, in parts of bounded size."""
+
     async def events(self, session_id: str) -> list[Event]:
-        """The log so far."""
+        """`pages`, all in memory at once."""
+        return [event async for page in self.pages(session_id) for event in page]
+
+    async def cost(self, session_id: str) -> "CostReport":
+        """Tokens and estimated cost, by turn."""
+        from bdk.trajectory import CostReport
+
+        return await CostReport.of(session_id, self.pages(session_id))
 
     @abstractmethod
     async def stop(self, session_id: str, *, drop_waiting: bool = False) -> bool:

@@ -1,6 +1,6 @@
 """Views of an event log: what happened in each turn, and what it cost."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterable, Iterable
 from typing import Any, Literal
 
 from attrs import Factory, define, frozen
@@ -48,15 +48,7 @@ class Trajectory:
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Trajectory":
-        turns = summarize_turns(events)
-        return cls(
-            ok=bool(turns) and turns[-1].status == "completed" and all(turn.status != "error" for turn in turns),
-            final_text=turns[-1].assistant_text if turns else "",
-            tool_call_count=sum(len(turn.tool_calls) for turn in turns),
-            usage=sum((turn.usage for turn in turns), Usage()),
-            cost=sum((turn.cost for turn in turns), Cost()),
-            turns=turns,
-        )
+        return Turns(events).trajectory()
 
 
 @frozen
@@ -74,10 +66,19 @@ class CostReport:
     turns: list[TurnCost]
 
     @classmethod
-    def of(cls, session_id: str, events: Iterable[Event]) -> "CostReport":
-        whole = Trajectory.of(events)
-        turns = [TurnCost(turn.turn_id, turn.usage, turn.cost) for turn in whole.turns]
-        return cls(session_id, whole.usage, whole.cost, turns)
+    async def of(cls, session_id: str, pages: AsyncIterable[Iterable[Event]]) -> "CostReport":
+        """A turn that has not ended has spent nothing yet."""
+        turns: dict[str, TurnCost] = {}
+        usage, cost = Usage(), Cost()
+        async for page in pages:
+            for event in page:
+                if event.type == "turn.started":
+                    turn_id = event.turn_id or ""
+                    turns[turn_id] = TurnCost(turn_id, Usage(), Cost())
+                elif event.type in TURN_ENDS and event.turn_id in turns:
+                    turn = turns[event.turn_id] = TurnCost(event.turn_id, *spending(event))
+                    usage, cost = usage + turn.usage, cost + turn.cost
+        return cls(session_id, usage, cost, list(turns.values()))
 
 
 def spending(event: Event) -> tuple[Usage, Cost]:
@@ -87,19 +88,39 @@ def spending(event: Event) -> tuple[Usage, Cost]:
     return usage, from_json(cost, Cost) if cost else Cost(None if usage.total_tokens else 0.0)
 
 
+class Turns:
+    """Folds a log into its turns, a part at a time."""
+
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self._turns: dict[str, TurnSummary] = {}
+        self._prompts: dict[str | None, list[str]] = {}
+        self._calls: dict[str, CallSummary] = {}
+        self.add(events)
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if event.type == "message.received":
+                self._prompts.setdefault(event.turn_id, []).append(event.data.get("text", ""))
+            elif event.type == "turn.started":
+                turn_id, prompts = event.turn_id or "", self._prompts.pop(event.turn_id, [])
+                self._turns[turn_id] = TurnSummary(turn_id, user_text="\n\n".join(prompts))
+            elif turn := self._turns.get(event.turn_id or ""):
+                _apply(event, turn, self._calls)
+
+    def trajectory(self) -> Trajectory:
+        turns = list(self._turns.values())
+        return Trajectory(
+            ok=bool(turns) and turns[-1].status == "completed" and all(turn.status != "error" for turn in turns),
+            final_text=turns[-1].assistant_text if turns else "",
+            tool_call_count=sum(len(turn.tool_calls) for turn in turns),
+            usage=sum((turn.usage for turn in turns), Usage()),
+            cost=sum((turn.cost for turn in turns), Cost()),
+            turns=turns,
+        )
+
+
 def summarize_turns(events: Iterable[Event]) -> list[TurnSummary]:
-    turns: dict[str, TurnSummary] = {}
-    prompts: dict[str | None, list[str]] = {}
-    calls: dict[str, CallSummary] = {}
-    for event in events:
-        if event.type == "message.received":
-            prompts.setdefault(event.turn_id, []).append(event.data.get("text", ""))
-        elif event.type == "turn.started":
-            turn_id = event.turn_id or ""
-            turns[turn_id] = TurnSummary(turn_id, user_text="\n\n".join(prompts.pop(event.turn_id, [])))
-        elif turn := turns.get(event.turn_id or ""):
-            _apply(event, turn, calls)
-    return list(turns.values())
+    return Trajectory.of(events).turns
 
 
 def _apply(event: Event, turn: TurnSummary, calls: dict[str, CallSummary]) -> None:

@@ -10,15 +10,16 @@ import msgspec
 
 from bdk.clock import new_id
 from bdk.errors import InvalidError
-from bdk.events import Event, decode_lines
+from bdk.events import Event
 from bdk.info import ProjectInfo, SkillContent, ToolInfo
 from bdk.sessions import Receipt, Send, Session, SessionPage
 from bdk.target import Artifact, LogPage, Target, ToolOutcome
+from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
 from bdk_client import DEFAULT_URL
 from bdk_client.connection import READ_TIMEOUT, Connection
 from bdk_client.failures import not_an_agent
-from bdk_client.following import follow
+from bdk_client.following import download, follow
 
 T = TypeVar("T")
 
@@ -77,9 +78,14 @@ class Client(Target):
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise not_an_agent(response.url) from None
 
-    async def relay(self, path: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
-        """POST `content` once, for a proxy: the answer is returned whatever its status, however long it takes."""
-        return await self._connection.relay(path, content, headers)
+    async def relay(
+        self, path: str, content: bytes, headers: Mapping[str, str], *, method: str = "POST", stream: bool = False
+    ) -> httpx.Response:
+        """Send `content` once, for a proxy: the answer is returned whatever its status, however long it takes.
+
+        With `stream`, its body may be unread, and the caller closes it.
+        """
+        return await self._connection.relay(method, path, content, headers, stream)
 
     async def send(self, request: Send) -> Receipt:
         body = {name: value for name, value in to_json(request).items() if value is not None}
@@ -96,12 +102,11 @@ class Client(Target):
             self._connection, path, start_index, until_idle=until_idle, session=lambda: self.session(session_id)
         )
 
-    async def events(self, session_id: str) -> list[Event]:
-        response = await self._connection.open("GET", f"{_session_path(session_id)}/events", repeatable=True)
-        try:
-            return decode_lines(response.content)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise not_an_agent(response.url) from None
+    def pages(self, session_id: str, start_index: int = 0) -> AsyncGenerator[list[Event], None]:
+        return download(self._connection, f"{_session_path(session_id)}/events", start_index)
+
+    async def cost(self, session_id: str) -> CostReport:
+        return self._parse(await self.request("GET", f"{_session_path(session_id)}/cost"), CostReport)
 
     async def stop(self, session_id: str, *, drop_waiting: bool = False) -> bool:
         answer = await self.request("POST", f"{_session_path(session_id)}/stop", json={"dropWaiting": drop_waiting})

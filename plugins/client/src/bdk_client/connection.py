@@ -100,10 +100,12 @@ class Connection:
                     raise
                 await outage.wait(error)
 
-    async def relay(self, path: str, content: bytes, headers: Mapping[str, str]) -> httpx.Response:
+    async def relay(
+        self, method: str, path: str, content: bytes, headers: Mapping[str, str], stream: bool
+    ) -> httpx.Response:
         timeout = httpx.Timeout(None, connect=_CONNECT_TIMEOUT)
-        request = self._http.build_request("POST", path, content=content, headers=headers, timeout=timeout)
-        return await self._exchange(request, stream=False)
+        request = self._http.build_request(method, path, content=content, headers=headers, timeout=timeout)
+        return await self._exchange(request, stream)
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -1,7 +1,8 @@
 """Reads a session's stream, and picks it up again where it broke off."""
 
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import httpx
 import msgspec
@@ -14,6 +15,8 @@ from bdk_client.failures import not_an_agent
 
 _OVER = {"completed", "failed"}
 _IDLE = _OVER | {"waiting", "parked"}
+_STEADY_SECONDS = 10
+"""A stream that lasted this long was working, even if it had no event to give."""
 
 
 async def follow(
@@ -24,25 +27,41 @@ async def follow(
     outage = Outage(connection.patience)
     was_final = False
     while True:
-        params = {"startIndex": index, "until": "idle" if until_idle else None}
+        last_type, began = None, time.monotonic()
+        async with aclosing(download(connection, path, index, "idle" if until_idle else None)) as batches:
+            async for batch in batches:
+                index, last_type = batch[-1].index + 1, batch[-1].type
+                yield batch
+        # A server that shuts down also ends its streams in good order, so the end alone proves nothing.
+        if last_type in final_events or was_final:
+            return
+        if last_type or time.monotonic() - began > _STEADY_SECONDS:
+            outage = Outage(connection.patience)
+        if not (was_final := (await session()).status in final_states):
+            await outage.wait(_breaking(connection))
+
+
+async def download(
+    connection: Connection, path: str, index: int, until: str | None = None
+) -> AsyncGenerator[list[Event], None]:
+    """Events from `index` on, until a response ends in good order."""
+    outage = Outage(connection.patience)
+    while True:
+        params = {"startIndex": index, "until": until}
         response = await connection.open("GET", path, params=params, repeatable=True, stream=True)
-        last_type = None
-        try:
+        with suppress(httpx.RequestError):
             async with aclosing(response), aclosing(_read(response)) as batches:
                 async for batch in batches:
                     outage = Outage(connection.patience)
                     if batch:
-                        index, last_type = batch[-1].index + 1, batch[-1].type
+                        index = batch[-1].index + 1
                         yield batch
-        except httpx.RequestError:
-            pass
-        else:
-            # A server that shuts down also ends its streams in good order, so the end alone proves nothing.
-            if last_type in final_events or was_final:
-                return
-            if was_final := (await session()).status in final_states:
-                continue
-        await outage.wait(UnavailableError(f"The stream from {connection.url} keeps breaking off."))
+            return
+        await outage.wait(_breaking(connection))
+
+
+def _breaking(connection: Connection) -> UnavailableError:
+    return UnavailableError(f"The stream from {connection.url} keeps breaking off.")
 
 
 async def _read(response: httpx.Response) -> AsyncGenerator[list[Event], None]:
@@ -59,3 +78,5 @@ async def _read(response: httpx.Response) -> AsyncGenerator[list[Event], None]:
         pending += rest
         if events or chunk.isspace():
             yield events
+    if pending.strip():  # A proxy can end in good order what broke off behind it.
+        raise httpx.ReadError("The last line is incomplete.")

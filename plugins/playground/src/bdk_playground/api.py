@@ -1,10 +1,13 @@
 """What the playground needs that no other pack serves."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
+from fastapi.responses import JSONResponse
 
 from bdk.errors import NotFoundError
+from bdk.events import Event
 from bdk.models import AssistantMessage, ToolResult, UserMessage
 from bdk.serving import Mount
 from bdk.wire import to_json
@@ -37,18 +40,15 @@ def router(mount: Mount) -> APIRouter | None:
         }
 
     @routes.get("/v1/playground/sessions/{session_id}/steps/{index}", response_model=None)
-    async def model_request(request: Request, session_id: str, index: int) -> dict[str, Any]:
+    async def model_request(request: Request, session_id: str, index: int) -> JSONResponse:
         """What the model was sent in the step whose `step.started` event has this index."""
         state = SessionState()
-        for event in await mount.host.target(mount.caller(request.scope)).events(session_id):
-            if event.index == index and event.type == "step.started":
-                prompt = await mount.host.store.get("prompts", event.data["promptId"])
-                if prompt is None:
-                    break
-                messages = [{"role": _ROLES[type(each)], **to_json(each)} for each in state.history.messages]
-                return {"ok": True, "model": event.data["model"], **prompt.value, "messages": messages}
-            state.apply(event)
-        raise NotFoundError("No step of this session starts at that index.", code="unknown_step")
+        event = await _fold_up_to(index, state, mount.host.target(mount.caller(request.scope)).pages(session_id))
+        prompt_id = event.data["promptId"] if event and event.type == "step.started" else ""
+        if not (event and (prompt := await mount.host.store.get("prompts", prompt_id))):
+            raise NotFoundError("No step of this session starts at that index.", code="unknown_step")
+        messages = [{"role": _ROLES[type(each)], **to_json(each)} for each in state.history.messages]
+        return JSONResponse({"ok": True, "model": event.data["model"], **prompt.value, "messages": messages})
 
     @routes.get("/v1/playground/cost", response_model=None)
     async def cost(
@@ -59,3 +59,13 @@ def router(mount: Mount) -> APIRouter | None:
         return {"ok": True, "periods": to_json(periods)}
 
     return routes
+
+
+async def _fold_up_to(index: int, state: SessionState, pages: AsyncIterator[list[Event]]) -> Event | None:
+    """The event with this index, if there is one. `state` is given those before it."""
+    async for page in pages:
+        for event in page:
+            if event.index >= index:
+                return event if event.index == index else None
+            state.apply(event)
+    return None

@@ -54,9 +54,8 @@ class OpenPlayground(TargetCommand[None]):
 
             from bdk_playground.proxy import Proxy
 
-            proxy = Proxy(target.url, target.headers)
-            async with proxy.http:
-                await _serve(self, proxy, "127.0.0.1", None, proxy.prefix + page)
+            proxy = Proxy(target)
+            await _serve(self, proxy, "127.0.0.1", None, proxy.prefix + page)
 
 
 class ServeDocs(Command[None]):

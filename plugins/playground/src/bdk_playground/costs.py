@@ -1,11 +1,13 @@
 """Spending over time. A turn counts in the period in which it ended."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from attrs import define
 
+from bdk.events import TURN_ENDS
 from bdk.sessions import Session
 from bdk.target import Target
 from bdk.trajectory import spending
@@ -43,9 +45,10 @@ async def cost_series(target: Target, unit: Literal["hour", "day"], count: int) 
         if only and settled and session.updated_at.startswith(only.start):
             only.add(session.turn_count, session.usage, session.cost)
             continue
-        for event in await target.events(session.session_id):
-            if event.type in ("turn.completed", "turn.failed") and (period := periods.get(event.at[:width])):
-                period.add(1, *spending(event))
+        async for page in target.pages(session.session_id):
+            for event in page:
+                if event.type in TURN_ENDS and (period := periods.get(event.at[:width])):
+                    period.add(1, *spending(event))
     return list(periods.values())
 
 
@@ -57,5 +60,6 @@ async def _updated_since(target: Target, start: str) -> AsyncIterator[Session]:
             if session.updated_at < start:
                 return
             yield session
+        await asyncio.sleep(0)  # Many sessions must not hold up other callers.
         if not (cursor := page.next_cursor):
             return

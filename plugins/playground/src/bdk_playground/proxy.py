@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from collections.abc import Mapping
+from contextlib import aclosing
 
 import httpx
 from starlette.requests import Request
@@ -10,7 +11,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from bdk.errors import ForbiddenError, NotFoundError, UnavailableError
-from bdk.network import is_loopback_name
+from bdk_client.client import Client
 from bdk_server.web.peers import why_not_loopback
 
 _SENT = ("accept", "content-type", "idempotency-key", "if-none-match")
@@ -23,34 +24,22 @@ _RETURNED = (
 class Proxy:
     """Serves the agent under `prefix`, which other pages and other users of this machine cannot guess."""
 
-    def __init__(self, url: str, credentials: Mapping[str, str]) -> None:
+    def __init__(self, agent: Client) -> None:
         self.prefix = f"/{secrets.token_urlsafe(18)}/"
-        self.http = httpx.AsyncClient(
-            base_url=url,
-            headers=dict(credentials),
-            timeout=httpx.Timeout(None, connect=10),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
-            trust_env=not is_loopback_name(httpx.URL(url).host),  # HTTP_PROXY must not see a local server's token.
-        )
+        self._agent = agent
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             raise NotFoundError("The playground's proxy carries only HTTP.")
         request = Request(scope, receive)
-        path = self._admit(request)
-        outgoing = self.http.build_request(
-            request.method,
-            f"/{path}?{scope['query_string'].decode('latin-1')}".removesuffix("?"),
-            headers=_only(request.headers, _SENT),
-            content=await request.body(),
-        )
+        path = f"/{self._admit(request)}?{scope['query_string'].decode('latin-1')}".removesuffix("?")
+        body, headers = await request.body(), _only(request.headers, _SENT)
         try:
-            answer = await self.http.send(outgoing, stream=True)
-            try:
+            async with aclosing(
+                await self._agent.relay(path, body, headers, method=request.method, stream=True)
+            ) as answer:
                 headers = _only(answer.headers, _RETURNED)
                 await StreamingResponse(answer.aiter_bytes(), answer.status_code, headers)(scope, receive, send)
-            finally:
-                await answer.aclose()
         except httpx.RequestError:
             raise UnavailableError("The agent cannot be reached.") from None
 

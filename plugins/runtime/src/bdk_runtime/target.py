@@ -1,5 +1,6 @@
 """The `Target` of an agent in this process, limited to what one caller may do."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
@@ -43,13 +44,17 @@ class LocalTarget(Target):
             async for batch in batches:
                 yield batch
 
-    async def events(self, session_id: str) -> list[Event]:
+    async def pages(self, session_id: str, start_index: int = 0) -> AsyncGenerator[list[Event], None]:
         await self.session(session_id)
-        events: list[Event] = []
-        while page := await self.host.store.events(session_id, events[-1].index + 1 if events else 0):
-            events += page
-        log = self.host.logs.active(session_id)
-        return events + ((log and log.recent(events[-1].index + 1 if events else 0)) or [])
+        index = max(start_index, 0)
+        while page := await self.host.store.events(session_id, index):
+            index = page[-1].index + 1
+            yield page
+            await asyncio.sleep(0)  # A long log must not hold up other callers.
+        if not (log := self.host.logs.active(session_id)):
+            await self.session(session_id)  # A log that was deleted meanwhile must not pass for a whole one.
+        elif unstored := log.recent(index):
+            yield unstored
 
     async def stop(self, session_id: str, *, drop_waiting: bool = False) -> bool:
         await self.session(session_id)

@@ -11,6 +11,7 @@ from bdk_hosting.plane.identities import TOKEN_PREFIX, digest
 from bdk_hosting.plane.plane import Plane, bearer, header
 from bdk_hosting.plane.supervisor import Supervisor
 from bdk_hosting.shapes import ALIAS_TOKEN_HEADER
+from bdk_server.web.gateway import is_feed
 from bdk_server.workers.proxy import forward
 
 _PRIVATE = frozenset((b"authorization", b"cookie", ALIAS_TOKEN_HEADER.lower().encode()))
@@ -52,10 +53,9 @@ async def handle(plane: Plane, scope: Scope, receive: Receive, send: Send) -> No
             message["headers"] = kept if is_known else [*kept, _SANDBOXED]
         await send(message)
 
-    # A feed has no end to wait for. Its client resumes it at the next release.
-    is_feed = scope["type"] == "websocket" or (rest.endswith("/stream") and b"until=" not in scope["query_string"])
     inner = {**scope, "raw_path": f"/{rest}".encode("latin-1"), "headers": headers}
-    with contextlib.nullcontext() if is_feed else instance.serving():
+    # A feed's client resumes it at the next release.
+    with contextlib.nullcontext() if is_feed(scope) else instance.serving():
         await forward(instance.client, None, inner, receive_on, send_on)
 
 

@@ -1,5 +1,6 @@
 """Replays and follows a log. A reader is only a cursor, so a slow one costs the writer nothing."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 
 from bdk.errors import BdkError
@@ -20,6 +21,7 @@ async def read_log(
     while True:
         events = _recent(log, index) if log else None
         if events is None:
+            await asyncio.sleep(0)  # Replaying a long log must not hold up other callers.
             stored = await logs.store.session(session_id)
             if stored is None and not logs.active(session_id):
                 raise unknown_session(session_id)

@@ -30,6 +30,7 @@ class _Exchange:
     sent: int = 0
     cut_off: bool = False
     open_ended: bool = False
+    is_event_stream: bool = False
 
     async def receive(self) -> Message:
         message = await self.upstream_receive()
@@ -40,7 +41,9 @@ class _Exchange:
     async def send(self, message: Message) -> None:
         self.sent += 1
         if message["type"] == "http.response.start":
-            self.open_ended = all(name != b"content-length" for name, _ in message.get("headers", ()))
+            headers = dict(message.get("headers", ()))
+            self.open_ended = b"content-length" not in headers
+            self.is_event_stream = headers.get(b"content-type", b"").startswith(b"text/event-stream")
         elif not message.get("more_body"):
             self.open_ended = False
         await self.upstream_send(message)
@@ -72,8 +75,8 @@ class Gateway:
                 raise
             if not exchange.sent:
                 await _refuse(scope, receive, send, UnavailableError("The server is shutting down. Try again."))
-            elif exchange.open_ended and b"until=" not in scope["query_string"]:
-                # A feed may end anywhere. A stream that was to last until something must not look complete.
+            elif exchange.open_ended and (exchange.is_event_stream or is_feed(scope)):
+                # A feed may end anywhere. Any other response that is cut short must not look complete.
                 with contextlib.suppress(asyncio.CancelledError):  # uvicorn gives up on a client that does not read.
                     await send({"type": "http.response.body"})
         except Exception as error:
@@ -101,6 +104,13 @@ class Gateway:
                 tasks.append(exchange.task)
         if tasks:
             await asyncio.wait(tasks, timeout=1)
+
+
+def is_feed(scope: Scope) -> bool:
+    """Whether the request follows a session, or is a WebSocket, and so has no end to wait for."""
+    return scope["type"] == "websocket" or (
+        scope["path"].endswith("/stream") and b"until=" not in scope["query_string"]
+    )
 
 
 async def _refuse(scope: Scope, receive: Receive, send: Send, error: Exception) -> None:

@@ -10,7 +10,8 @@ from bdk.cli.options import flag_option, value_option
 from bdk.cli.output import encode
 from bdk.errors import UsageError
 from bdk.sessions import Send
-from bdk.trajectory import Trajectory
+from bdk.target import Target
+from bdk.trajectory import Trajectory, Turns
 from bdk_sessions.commands.base import AS_OF, DRY_RUN, StoredSessionCommand
 from bdk_sessions.commands.starts import Started, start
 from bdk_sessions.summaries import compact, counted
@@ -55,13 +56,14 @@ class ShowSession(StoredSessionCommand[Trajectory | EventList | Saved | Started]
         if (session_id := self.argument("sessionId")) is None:
             raise UsageError("Name a session. bdk sessions lists them.")
         async with self.target() as target:
-            events = await target.events(session_id)
-        if path := self.path_option("out"):
-            with closing(Trace()) as trace:
-                trace.open(path)
-                trace.show(events)
-            return Saved(session_id, path, len(events))
-        return EventList(session_id, msgspec.to_builtins(events)) if self.option("events") else Trajectory.of(events)
+            if path := self.path_option("out"):
+                return await _save(target, session_id, path)
+            if self.option("events"):
+                return EventList(session_id, msgspec.to_builtins(await target.events(session_id)))
+            turns = Turns()
+            async for page in target.pages(session_id):
+                turns.add(page)
+        return turns.trajectory()
 
     def render(self, result: Trajectory | EventList | Saved | Started) -> str:
         if isinstance(result, EventList):
@@ -81,3 +83,14 @@ class ShowSession(StoredSessionCommand[Trajectory | EventList | Saved | Started]
         )
         async with self.target() as target:
             return await start(target, request)
+
+
+async def _save(target: Target, session_id: str, path: Path) -> Saved:
+    await target.session(session_id)  # A mistyped id must not empty the file.
+    count = 0
+    with closing(Trace()) as trace:
+        trace.open(path)
+        async for page in target.pages(session_id):
+            trace.show(page)
+            count += len(page)
+    return Saved(session_id, path, count)

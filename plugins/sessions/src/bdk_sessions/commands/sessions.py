@@ -103,9 +103,12 @@ class PruneSessions(StoredSessionCommand[Deleted]):
         await self.require_confirmation(f"Delete every session that has been idle since {timestamp(before)}?")
         async with self.target() as target:
             folder = config_dir()
-            due = [each.session_id async for each in _idle(target, before)]
+            traced = {file.stem for file in trace_path(folder, "any").parent.glob("*.ndjson")}
+            due = (
+                [each.session_id async for each in _idle(target, before) if each.session_id in traced] if traced else []
+            )
             deleted = await target.prune(before)
-            for session_id in (each for each in due if trace_path(folder, each).exists()):
+            for session_id in due:
                 try:
                     await target.session(session_id)  # It stays if it was used meanwhile.
                 except NotFoundError:

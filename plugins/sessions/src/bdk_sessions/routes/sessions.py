@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 from fastapi import Response
+from fastapi.responses import StreamingResponse
 
 from bdk.errors import InvalidError, NotFoundError
 from bdk.events import Event, encode_lines
@@ -16,7 +17,7 @@ from bdk.times import read_instant
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
 from bdk_sessions.routes.inputs import INDEX, LIMIT, query_choice, query_number, read_body, read_object
-from bdk_sessions.routes.streaming import EventStream
+from bdk_sessions.routes.streaming import EventStream, as_document
 from bdk_sessions.routes.table import JSON, NDJSON, TEXT, Call, RouteTable, json_response
 
 table = RouteTable("sessions")
@@ -123,23 +124,28 @@ async def delete_session(call: Call) -> Done:
 
 
 @table.route(
-    "GET", f"{SESSION}/events", query={"format": _FORMAT}, returns={NDJSON: TEXT, JSON: wire_schema_of(EventLog)}
+    "GET",
+    f"{SESSION}/events",
+    query={"startIndex": INDEX, "format": _FORMAT},
+    returns={NDJSON: TEXT, JSON: wire_schema_of(EventLog)},
 )
 async def get_events(call: Call) -> Response:
-    """The log so far."""
+    """The log so far, from `startIndex`."""
     session_id = call.path("sessionId")
+    start_index = query_number(call.request, "startIndex", INDEX)
     form = query_choice(call.request, "format", _FORMAT)
-    events = await call.target.events(session_id)
+    await call.target.session(session_id)  # A refusal must come before the headers.
+    pages = call.target.pages(session_id, start_index)
     if form != "json":
-        return Response(encode_lines(events), media_type=NDJSON)
-    return json_response({"sessionId": session_id, "events": events, "playgroundUrl": _playground(call, session_id)})
+        return StreamingResponse((encode_lines(page) async for page in pages), media_type=NDJSON)
+    fields = {"sessionId": session_id, "playgroundUrl": _playground(call, session_id)}
+    return StreamingResponse(as_document(fields, pages), media_type=JSON)
 
 
 @table.route("GET", f"{SESSION}/cost", returns=CostReport)
 async def get_cost(call: Call) -> CostReport:
     """Tokens and estimated cost, by turn."""
-    session_id = call.path("sessionId")
-    return CostReport.of(session_id, await call.target.events(session_id))
+    return await call.target.cost(call.path("sessionId"))
 
 
 @table.route("POST", f"{SESSION}/stop", body=wire_schema_of(Stop), returns=Stopped)
@@ -161,13 +167,12 @@ async def answer_approval(call: Call) -> Done:
 async def get_prompt(call: Call) -> Response:
     """The instructions and tools that one of the session's `step.started` events names."""
     prompt_id = call.path("promptId")
-    events = await call.target.events(call.path("sessionId"))
     # Instructions can be written for one user, so a prompt is shown only through a session that was sent it.
-    was_sent = any(event.type == "step.started" and event.data.get("promptId") == prompt_id for event in events)
-    record = await call.mount.host.store.get("prompts", prompt_id) if was_sent else None
-    if record is None:
-        raise NotFoundError("No step of this session has that prompt.", code="unknown_prompt")
-    return json_response(record.value)
+    async for page in call.target.pages(call.path("sessionId")):
+        was_sent = any(event.type == "step.started" and event.data.get("promptId") == prompt_id for event in page)
+        if was_sent and (record := await call.mount.host.store.get("prompts", prompt_id)):
+            return json_response(record.value)
+    raise NotFoundError("No step of this session has that prompt.", code="unknown_prompt")
 
 
 @table.route("GET", "/v1/sessions", query={"limit": LIMIT, "cursor": TEXT, "search": TEXT}, returns=SessionPage)

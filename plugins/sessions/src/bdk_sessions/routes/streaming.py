@@ -1,9 +1,10 @@
-"""The response that follows a session's log."""
+"""Responses that send a session's log as it is read."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, suppress
 
+import msgspec
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
@@ -51,3 +52,13 @@ async def _watch(receive: Receive, send: Send, deadline: asyncio.Timeout) -> Non
             except TimeoutError:
                 await send({"type": "http.response.body", "body": _KEEP_ALIVE, "more_body": True})
     deadline.reschedule(0)
+
+
+async def as_document(fields: Mapping[str, object], pages: AsyncIterator[list[Event]]) -> AsyncIterator[bytes]:
+    """One JSON object: `fields`, and then `events`."""
+    yield msgspec.json.encode({**fields, "events": []}).removesuffix(b"]}")
+    separator = b""
+    async for page in pages:
+        yield separator + msgspec.json.encode(page)[1:-1]
+        separator = b","
+    yield b"]}"
