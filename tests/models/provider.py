@@ -99,6 +99,7 @@ class Heard:
     def __init__(self):
         self.texts, self.thoughts = [], []
         self.text, self.reasoning = self.texts.append, self.thoughts.append
+        self.meter = lambda so_far: None
 
 
 async def ask(model, *messages, heard=None, **fields):

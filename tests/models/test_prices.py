@@ -131,3 +131,12 @@ async def test_the_library_is_asked_again_only_after_an_upgrade_or_damage(monkey
 async def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "bdk").touch()
     await check("openai", "gpt-5", Usage(1000, 100), Terms(), NOW)
+
+
+async def test_a_server_imports_the_library_before_the_first_request_and_only_for_a_new_model(connect, monkeypatch):
+    imported = []
+    monkeypatch.setattr("bdk_models.prices.import_module", imported.append)
+    await connect("openai/gpt-5").warm()
+    await check("openai", "gpt-5", Usage(1000, 100), Terms(), NOW)
+    await connect("openai/gpt-5").warm()
+    assert imported == ["genai_prices.data"]

@@ -260,3 +260,9 @@ async def test_certificates_are_verified(tmp_path, request, trusted, host, expec
     await server.stop()
     assert expected in output.decode()
     assert len(server.requests) == (expected == "secure")
+
+
+async def test_a_gateway_that_refuses_the_size_of_a_request_asks_for_compaction(provider, chat):
+    provider.replies = [http(413, "<html>413 Request Entity Too Large</html>")]
+    with pytest.raises(ContextOverflowError):
+        await ask(chat)

@@ -1,6 +1,6 @@
 """What the runtime asks of a model provider."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from attrs import field, frozen
@@ -80,6 +80,9 @@ class Deltas(Protocol):
     def text(self, delta: str, /) -> None: ...
 
     def reasoning(self, delta: str, /) -> None: ...
+
+    def meter(self, so_far: Callable[[], ModelReply | None], /) -> None:
+        """Optional for a model: `so_far` is asked what the provider has counted if the call is cancelled."""
 
 
 class Model(Protocol):

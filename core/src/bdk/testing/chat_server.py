@@ -76,6 +76,9 @@ class _Handler(BaseHTTPRequestHandler):
     def reasoning(self, delta: str) -> None:
         self._delta({"reasoning_content": delta})
 
+    def meter(self, so_far: object) -> None:
+        """Chat completions count tokens only at the end."""
+
     async def _respond(self) -> ModelReply:
         task = asyncio.create_task(self.server.model.respond(read_request(self._body), self))
         while not (task.done() or self.server.closed.is_set()):

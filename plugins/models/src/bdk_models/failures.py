@@ -31,7 +31,7 @@ def response_error(status: int, headers: Mapping[str, str], body: bytes, hint: s
     retryable = (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in labels
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), retryable)
     text = f"{hint} HTTP {status}{f': {message}' if message else '.'}".lstrip()
-    if status != 429 and _OVERFLOW.search(f"{labels} {message}"):
+    if status == 413 or (status != 429 and _OVERFLOW.search(f"{labels} {message}")):
         return ContextOverflowError(text)
     return ModelError(text, retryable=retryable, retry_after=_retry_after(headers))
 

@@ -32,8 +32,12 @@ class HttpModel:
         }
         self._transport = Transport(url, self._format.headers(self._key), environ, hints)
 
+    async def warm(self) -> None:
+        await self._prices.warm()
+
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
         reader = self._format.reader(deltas)
+        deltas.meter(lambda: self._so_far(reader))
         self._prices.prepare()
         try:
             await self._transport.stream(self._format.encode(request), reader)
@@ -53,6 +57,12 @@ class HttpModel:
     async def _priced(self, reply: ModelReply, reader: Reader) -> ModelReply:
         cost = await self._prices.cost(reply.usage, reader.terms) if reply.usage else None
         return ModelReply(reply.message, reply.usage, cost)
+
+    def _so_far(self, reader: Reader) -> ModelReply | None:
+        reply = reader.partial()
+        if reply is None or reply.usage is None:
+            return None
+        return ModelReply(reply.message, reply.usage, self._prices.cost_at_once(reply.usage, reader.terms))
 
     def _redact(self, text: str) -> str:
         """A key of a few letters is a placeholder for a server that needs none, and part of many words."""

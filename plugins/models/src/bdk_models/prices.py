@@ -14,6 +14,7 @@ from bdk_models.rates import Query, Rate, Rates, is_known, refresh, saved
 from bdk_models.wire import Terms
 
 _FREE = Rate(Decimal())
+_LIBRARY = "genai_prices.data"
 
 
 class Prices:
@@ -27,22 +28,44 @@ class Prices:
 
     def prepare(self) -> None:
         """If the library will be needed, import it while the model works."""
-        if self._is_listed and not self._is_prepared and not is_known(self._query):
-            threading.Thread(target=import_module, args=["genai_prices.data"], daemon=True).start()
-        self._is_prepared = True
+        if self._needs_library():
+            threading.Thread(target=import_module, args=[_LIBRARY], daemon=True).start()
+
+    async def warm(self) -> None:
+        """If the library will be needed, import it now."""
+        if self._needs_library():
+            await in_thread(lambda: import_module(_LIBRARY))
 
     async def cost(self, usage: Usage, terms: Terms, at: datetime | None = None) -> float | None:
         """In US dollars, or `None` if the model has no known price."""
         if not self._is_listed:
             return None
         at = at or datetime.now(UTC)
-        query = replace(self._query, context=tuple(sorted(terms.context.items())))
+        query = self._query_for(terms)
         async with self._looking_up:
-            rates = self._rates.get(query) or saved(query)
-            if rates is None or rates.until <= at:
-                rates = await in_thread(lambda: refresh(query, at))
-            self._rates[query] = rates
-        return None if rates.by_unit is None else float(_total(rates.by_unit, usage, terms))
+            rates = self._rates[query] = self._known(query, at) or await in_thread(lambda: refresh(query, at))
+        return _price(rates, usage, terms)
+
+    def cost_at_once(self, usage: Usage, terms: Terms) -> float | None:
+        """For a call that is being cancelled. It holds up the event loop if it was the model's first."""
+        query, at = self._query_for(terms), datetime.now(UTC)
+        return _price(self._known(query, at) or refresh(query, at), usage, terms) if self._is_listed else None
+
+    def _needs_library(self) -> bool:
+        """True once at most."""
+        was_prepared, self._is_prepared = self._is_prepared, True
+        return self._is_listed and not was_prepared and not is_known(self._query)
+
+    def _query_for(self, terms: Terms) -> Query:
+        return replace(self._query, context=tuple(sorted(terms.context.items())))
+
+    def _known(self, query: Query, at: datetime) -> Rates | None:
+        rates = self._rates.get(query) or saved(query)
+        return rates if rates and rates.until > at else None
+
+
+def _price(rates: Rates, usage: Usage, terms: Terms) -> float | None:
+    return None if rates.by_unit is None else float(_total(rates.by_unit, usage, terms))
 
 
 def _total(rates: dict[str, Rate], usage: Usage, terms: Terms) -> Decimal:

@@ -3,15 +3,11 @@
 from typing import Any, Literal
 
 from bdk.usage import Cost, Usage
-from bdk.wire import to_json
 from bdk_runtime.sessions.log import SessionLog
+from bdk_runtime.sessions.meter import spent
 from bdk_runtime.sessions.state import TurnState
 
 OUTCOME_UNKNOWN = "It had started, so its outcome is unknown. Check whether it took effect before you call it again."
-
-
-def spent(usage: Usage, cost: Cost) -> dict[str, Any]:
-    return {"usage": to_json(usage), "cost": to_json(cost)}
 
 
 def start_turn(log: SessionLog, model: str | None) -> TurnState:
@@ -31,7 +27,7 @@ def fail_turn(log: SessionLog, status: Literal["error", "cancelled"], message: s
     """The caller follows this with `rest`, or with a new message."""
     turn = start_turn(log, None)
     if turn.in_step:
-        log.append("step.abandoned", {"reason": message}, turn.id)
+        log.append("step.abandoned", {"reason": message, **log.meter.as_data()}, turn.id)
     for call_id in list(turn.approvals):
         log.append("approval.resolved", {"callId": call_id, "approved": False, "reason": message}, turn.id)
     for call_id, child in list(log.children.items()):
@@ -47,7 +43,9 @@ def fail_turn(log: SessionLog, status: Literal["error", "cancelled"], message: s
             log.append("action.result", {"callId": call.call_id, "toolName": call.tool_name, **result}, turn.id)
     if turn.calls:
         log.append("actions.completed", {}, turn.id)
-    log.append("turn.failed", {"message": message, "status": status, **spent(turn.usage, turn.cost)}, turn.id)
+    usage, cost = log.meter.take() or (Usage(), Cost())  # Of a summary that was being written.
+    total = spent(turn.usage + usage, turn.cost + cost)
+    log.append("turn.failed", {"message": message, "status": status, **total}, turn.id)
 
 
 def account_for_subagent(log: SessionLog, turn: TurnState, call_id: str) -> None:

@@ -13,6 +13,7 @@ from bdk.clock import timestamp
 from bdk.events import DELTAS, TURN_ENDS, Event
 from bdk.host import OUTBOX, Overrides
 from bdk.store import Change, Enqueue, SaveSession, Store, StoredSession
+from bdk_runtime.sessions.meter import Meter
 from bdk_runtime.sessions.state import SessionState
 
 INDEX_RESERVE = 1000
@@ -44,6 +45,7 @@ class SessionLog:
         self.next_index = stored.next_index + (INDEX_RESERVE if stored.session.status == "running" else 0)
         self.children: dict[str, SessionLog] = {}
         """The logs of the subagents at work, by call."""
+        self.meter = Meter()
         self.overrides: Overrides | None = None
         self.failure: BaseException | None = None
         self._store = store

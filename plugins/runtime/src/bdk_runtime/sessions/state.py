@@ -129,8 +129,9 @@ class SessionState:
             self.history.drop_unanswered_images()
         for nudge in turn.nudges:
             self._read(nudge)
-        self._usage += turn.usage
-        self._cost += turn.cost
+        usage, cost = spending(event)
+        self._usage += usage
+        self._cost += cost
         self.turn, self.outcome = None, event
 
     def _nudge(self, turn: TurnState, event: Event) -> None:

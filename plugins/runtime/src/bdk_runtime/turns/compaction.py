@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from attrs import define
-
-from bdk.errors import describe
 from bdk.models import (
     AssistantMessage,
     ContextOverflowError,
@@ -15,11 +12,9 @@ from bdk.models import (
     ToolResult,
     UserMessage,
 )
-from bdk.usage import Cost, Usage
-from bdk_runtime.sessions.ending import spent
 from bdk_runtime.sessions.history import CHARS_PER_TOKEN, as_text, estimate_tokens
 from bdk_runtime.turns.deltas import NoDeltas
-from bdk_runtime.turns.step import bill, with_retries
+from bdk_runtime.turns.step import with_retries
 from bdk_runtime.turns.turn import Turn
 
 MAX_QUOTED_CHARS = 8000
@@ -55,60 +50,53 @@ async def compact(turn: Turn, *, overflowed: bool) -> bool:
     dropped = history.messages[:cut]
     if not dropped or (not overflowed and sum(map(estimate_tokens, dropped)) < room // 4):
         return False
-    summary = _Summary(turn)
-    await summary.write(dropped, max(room * CHARS_PER_TOKEN, MIN_PIECE_CHARS))
-    if not summary.text and not overflowed:
-        summary.abandon("The model wrote no summary, so the history stays whole.")
+    summary = await _summarise(turn, dropped, max(room * CHARS_PER_TOKEN, MIN_PIECE_CHARS))
+    if not summary and not overflowed:
+        turn.start_step()  # So that the log holds what was spent.
+        turn.abandon_step("The model wrote no summary, so the history stays whole.")
         return False
     quoted = min(MAX_QUOTED_CHARS, max(room * CHARS_PER_TOKEN // 8, MIN_PIECE_CHARS // 4))
     parts = [
         f"The conversation began with this message:\n{_clip(history.task, quoted)}",
-        f"A summary of what followed:\n{summary.text}",
+        f"A summary of what followed:\n{summary}",
     ]
     request = turn.state.request
     if request != history.task and all(message.text != request for message in history.messages[cut:]):
         parts.append(f"The request that you are working on:\n{_clip(request, quoted)}")
     compacted = {"summary": "\n\n".join(parts), "dropped": cut}
-    turn.append("context.compacted", compacted | spent(summary.usage, summary.cost))
+    turn.append("context.compacted", compacted | turn.meter.as_data())
     return True
 
 
-@define
-class _Summary:
-    turn: Turn
-    text: str = ""
-    usage: Usage = Usage()
-    cost: Cost = Cost()
+async def _summarise(turn: Turn, messages: Sequence[Message], piece_chars: int) -> str:
+    """A piece at a time, and in smaller pieces if the model cannot take those."""
+    transcript = "\n\n".join(_clip(_render(message), MAX_MESSAGE_CHARS) for message in messages)
+    summary, start = "", 0
+    while piece := transcript[start : start + piece_chars]:
+        earlier = f"Summary so far:\n{summary}\n\n" if summary else ""
+        try:
+            summary = await with_retries(partial(_ask, turn, f"{earlier}Conversation:\n{piece}")) or summary
+            start += len(piece)
+        except ContextOverflowError:
+            if len(piece) <= MIN_PIECE_CHARS:
+                raise
+            piece_chars = len(piece) // 2
+    return summary
 
-    async def write(self, messages: Sequence[Message], piece_chars: int) -> None:
-        """A piece at a time, and in smaller pieces if the model cannot take those."""
-        transcript = "\n\n".join(_clip(_render(message), MAX_MESSAGE_CHARS) for message in messages)
-        start = 0
-        while piece := transcript[start : start + piece_chars]:
-            try:
-                await self._add(piece)
-                start += len(piece)
-            except ModelError as error:
-                if not isinstance(error, ContextOverflowError) or len(piece) <= MIN_PIECE_CHARS:
-                    self.abandon(describe(error))
-                    raise
-                piece_chars = len(piece) // 2
 
-    def abandon(self, reason: str) -> None:
-        """Log what was spent, as a step that came to nothing."""
-        turn = self.turn
-        turn.append(
-            "step.started", {"step": turn.state.steps + 1, "model": turn.model_name, "promptId": turn.prompt_id}
-        )
-        turn.append("step.abandoned", {"reason": reason, **spent(self.usage, self.cost)})
-
-    async def _add(self, piece: str) -> None:
-        earlier = f"Summary so far:\n{self.text}\n\n" if self.text else ""
-        messages = [UserMessage(f"{earlier}Conversation:\n{piece}")]
-        request = ModelRequest(instructions=INSTRUCTIONS, messages=messages, options=self.turn.agent.model_options)
-        reply = await with_retries(partial(self.turn.model.respond, request, NoDeltas()))
-        usage, cost = bill(reply, self.turn.model_name)
-        self.text, self.usage, self.cost = reply.message.text.strip() or self.text, self.usage + usage, self.cost + cost
+async def _ask(turn: Turn, prompt: str) -> str:
+    request = ModelRequest(instructions=INSTRUCTIONS, messages=[UserMessage(prompt)], options=turn.agent.model_options)
+    try:
+        reply = await turn.model.respond(request, NoDeltas(turn.meter))
+    except ModelError as error:
+        turn.meter.add(error.partial)
+        # Cut off at the agent's max_tokens, as it would be in every later turn too.
+        is_final = not (error.retryable or isinstance(error, ContextOverflowError))
+        if is_final and error.partial and (text := error.partial.message.text.strip()):
+            return text
+        raise
+    turn.meter.add(reply)
+    return reply.message.text.strip()
 
 
 def _render(message: Message) -> str:

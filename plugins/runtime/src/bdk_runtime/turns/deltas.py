@@ -2,6 +2,7 @@
 
 import asyncio
 
+from bdk_runtime.sessions.meter import Meter
 from bdk_runtime.turns.turn import Turn
 
 SHOW_EVERY = 0.05
@@ -14,6 +15,7 @@ SHARE_EVERY = 0.1
 
 class DeltaWriter:
     def __init__(self, turn: Turn) -> None:
+        self.meter = turn.meter.follow
         self._turn = turn
         self._loop = asyncio.get_running_loop()
         self._kind = "message.appended"
@@ -59,6 +61,9 @@ class DeltaWriter:
 
 class NoDeltas:
     """For a model call whose text nobody follows."""
+
+    def __init__(self, meter: Meter | None = None) -> None:
+        self.meter = (meter or Meter()).follow
 
     def text(self, delta: str, /) -> None:
         pass

@@ -13,7 +13,7 @@ from bdk_runtime.turns.compaction import compact
 from bdk_runtime.turns.engines import join_engine
 from bdk_runtime.turns.invoking import encodable
 from bdk_runtime.turns.output import read_output
-from bdk_runtime.turns.step import run_step
+from bdk_runtime.turns.step import CUT_OFF, run_step
 from bdk_runtime.turns.subagents import delegation_tool
 from bdk_runtime.turns.turn import Turn, TurnLimitError
 
@@ -68,7 +68,7 @@ async def _prepare(turn: Turn) -> None:
     if isinstance(turn.model, Engine):
         join_engine(turn, turn.model)
     if turn.state.in_step:
-        turn.append("step.abandoned", {"reason": "The process ended during this step."})
+        turn.abandon_step(CUT_OFF)
 
 
 async def _advance(turn: Turn) -> None:

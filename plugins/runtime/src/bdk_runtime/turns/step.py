@@ -10,9 +10,7 @@ from typing import Any, TypeVar
 from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
-from bdk.models import ContextOverflowError, ModelError, ModelReply, ModelRequest, ToolCall
-from bdk.usage import Cost, Usage
-from bdk_runtime.sessions.ending import spent
+from bdk.models import ContextOverflowError, ModelError, ModelRequest, ToolCall
 from bdk_runtime.turns.deltas import DeltaWriter
 from bdk_runtime.turns.images import messages_with_images
 from bdk_runtime.turns.turn import Turn
@@ -21,6 +19,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 5
 MAX_RETRY_AFTER = 120.0
+CUT_OFF = "The process ended during this step."
 
 logger = logging.getLogger("bdk.runtime")
 
@@ -42,10 +41,6 @@ async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
     return await attempt()
 
 
-def bill(reply: ModelReply, model_name: str) -> tuple[Usage, Cost]:
-    return reply.usage or Usage(), Cost(reply.cost_usd, model_name)
-
-
 async def run_step(turn: Turn, *, may_call_tools: bool) -> None:
     request = ModelRequest(
         instructions=turn.instructions,
@@ -61,8 +56,7 @@ async def run_step(turn: Turn, *, may_call_tools: bool) -> None:
 
 
 async def _attempt(turn: Turn, request: ModelRequest) -> None:
-    step = turn.state.steps + 1
-    turn.append("step.started", {"step": step, "model": turn.model_name, "promptId": turn.prompt_id})
+    turn.start_step()
     await turn.log.stored()
     deltas, started = DeltaWriter(turn), time.monotonic()
     try:
@@ -71,14 +65,20 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
         finally:
             deltas.flush()
     except ModelError as error:
-        billed = spent(*bill(error.partial, turn.model_name)) if error.partial else {}
+        turn.meter.add(error.partial)
         # Providers have no common word for this refusal. An engine's step may have acted, and is never repeated.
         is_refusal = not (error.retryable or error.partial or isinstance(error, ContextOverflowError))
         if is_refusal and turn.log.state.history.images and turn.compacts:
             turn.append("step.abandoned", {"reason": describe(error), "imagesRefused": True})
             raise _ImagesRefusedError from None
-        turn.append("step.abandoned", {"reason": describe(error), **billed})
+        turn.abandon_step(describe(error))
         raise
+    except asyncio.CancelledError:
+        # A shutdown. An engine's step has no meter and stays open, by which the next process knows not to repeat it.
+        if not turn.is_over and (billed := turn.meter.as_data()):
+            turn.append("step.abandoned", {"reason": CUT_OFF, **billed})
+        raise
+    turn.meter.add(reply)
     message = reply.message
     if message.reasoning:
         turn.append("reasoning.completed", {"text": message.reasoning})
@@ -87,9 +87,9 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
     if message.calls and request.may_call_tools:
         turn.append("actions.requested", {"calls": _with_unique_ids(message.calls, turn.log.state.call_ids)})
     data = {
-        "step": step,
+        "step": turn.state.steps + 1,
         "durationMs": round((time.monotonic() - started) * 1000),
-        **spent(*bill(reply, turn.model_name)),
+        **turn.meter.as_data(),
     }
     if message.native and (request.may_call_tools or not message.calls):
         data["native"] = message.native

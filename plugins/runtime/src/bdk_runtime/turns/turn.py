@@ -11,6 +11,7 @@ from bdk.schema import plain
 from bdk.tools import Tool
 from bdk_runtime.sessions.ending import start_turn
 from bdk_runtime.sessions.log import SessionLog
+from bdk_runtime.sessions.meter import Meter
 
 if TYPE_CHECKING:
     from bdk_runtime.host import AgentHost
@@ -42,6 +43,7 @@ class Turn:
         self.parent = parent
         self.pictured: dict[str, ToolResult] = {}
         """Results with their images read, by call."""
+        self.meter = log.meter = Meter(model_name)
         self.state = start_turn(log, model_name)
 
     @property
@@ -59,6 +61,14 @@ class Turn:
                 "subagent.event", {"callId": call_id, "subagent": self.log.session.subagent, "event": plain(event)}
             )
         return event
+
+    def start_step(self) -> None:
+        self.append(
+            "step.started", {"step": self.state.steps + 1, "model": self.model_name, "promptId": self.prompt_id}
+        )
+
+    def abandon_step(self, reason: str) -> None:
+        self.append("step.abandoned", {"reason": reason, **self.meter.as_data()})
 
     def check_limits(self) -> None:
         for (tool_name, _), count in self.state.repeats.most_common(1):

@@ -1,0 +1,93 @@
+"""What a provider has counted is billed, however its call ends."""
+
+import pytest
+
+from bdk.models import AssistantMessage, ModelError, ModelReply
+from bdk.testing import Gate, Reply, call
+from bdk.trajectory import Trajectory
+from bdk.usage import Usage
+from bdk_models.model import HttpModel
+from bdk_runtime.recovery import Recovery
+from tests.models.provider import Provider, stream
+from tests.models.test_messages import OK, text
+from tests.models.test_messages import start as message_start
+from tests.runtime.agents import of_type
+from tests.runtime.test_races import CLERK
+
+LONG = Reply("word " * 2000, usage=None, cost_usd=0)
+
+
+async def totals(agent, receipt):
+    await agent.settle(receipt)
+    session = await agent.target.session(receipt.session_id)
+    trajectory = Trajectory.of(await agent.target.events(receipt.session_id))
+    assert (session.usage, session.cost.total_usd) == (trajectory.usage, trajectory.cost.total_usd)
+    return session.usage, session.cost.total_usd
+
+
+def meter_every_call(agent, monkeypatch):
+    respond = agent.model.respond
+
+    async def metered(request, deltas):
+        deltas.meter(lambda: ModelReply(AssistantMessage(), Usage(1000), 2.0))
+        return await respond(request, deltas)
+
+    monkeypatch.setattr(agent.model, "respond", metered)
+
+
+@pytest.mark.parametrize("ending", ["stop", "preempt", "shutdown"])
+async def test_a_reply_that_is_cut_off_costs_what_its_provider_had_counted(start, monkeypatch, tmp_path, ending):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    provider = await Provider().start()
+    provider.replies = [stream(message_start(input_tokens=1000), *text(0, "Half"), then=3600), OK]
+    claude = HttpModel("anthropic/claude-sonnet-4-6", {"ANTHROPIC_BASE_URL": provider.url})
+    agent = await start()
+    monkeypatch.setattr(agent.model, "respond", claude.respond)
+    try:
+        receipt = await agent.send()
+        async for event in agent.target.stream(receipt.session_id):
+            if event.type == "message.appended":
+                break
+        if ending == "shutdown":
+            await agent.close()
+            agent = await start()
+            monkeypatch.setattr(agent.model, "respond", claude.respond)
+            await Recovery(agent.host).sweep()
+        else:
+            if ending == "stop":
+                await agent.target.stop(receipt.session_id)
+            await agent.send("Again", receipt)
+        assert await totals(agent, receipt) == (Usage(1010, 6), pytest.approx((1010 * 3 + 6 * 15) / 1e6))
+    finally:
+        await claude.aclose()
+        await provider.stop()
+
+
+async def test_a_stopped_subagents_call_counts_for_its_parent(start, monkeypatch):
+    delegation = Reply(calls=[call("delegate", subagent="clerk", task="Go")], cost_usd=1.0)
+    agent = await start([delegation, Reply(gate=(gate := Gate()))], CLERK)
+    meter_every_call(agent, monkeypatch)
+    receipt = await agent.send()
+    await gate.reached()
+    await agent.target.stop(receipt.session_id)
+    assert await totals(agent, receipt) == (Usage(1010, 5), 3.0)
+
+
+async def test_a_stopped_summary_counts_its_pieces_its_failed_attempts_and_the_call_under_way(start, monkeypatch):
+    failure = ModelError("Cut.", retryable=True, retry_after=0, partial=ModelReply(AssistantMessage(), Usage(100), 4))
+    script = [LONG, failure, Reply("SUMMARY", cost_usd=1.0), Reply(gate=(gate := Gate()))]
+    agent = await start(script, compact_at_tokens=100)
+    meter_every_call(agent, monkeypatch)
+    await agent.settle(receipt := await agent.send())
+    await agent.send(to=receipt)
+    await gate.reached()
+    await agent.target.stop(receipt.session_id)
+    assert await totals(agent, receipt) == (Usage(1110, 5), 7.0)
+
+
+async def test_a_summary_that_reaches_the_output_limit_is_used_and_paid_for(start):
+    cut_off = ModelError("At the limit.", partial=ModelReply(AssistantMessage("HALF A SUMM"), Usage(0, 7), 0))
+    agent = await start([Reply("word " * 200, usage=None), cut_off, "Fine."], compact_at_tokens=100)
+    await agent.settle(receipt := await agent.send())
+    assert of_type(await agent.ask(to=receipt), "turn.completed")[0]["usage"]["outputTokens"] == 12
+    assert "HALF A SUMM" in agent.heard[0]
