@@ -16,6 +16,7 @@ from bdk.store import Put
 from bdk.testing import Gate, Reply, ScriptedModel, call
 from bdk_runtime.channels import INBOX, lanes, parked
 from bdk_runtime.channels.inbox import StoredInbox
+from bdk_runtime.channels.outbox import UNDELIVERED
 from bdk_runtime.channels.service import Channels
 from tests.channels.support import agent, echo, received, running, until
 
@@ -280,13 +281,13 @@ async def test_a_failing_reply_is_parked_blocks_nothing_and_can_be_retried(tmp_p
     async with started(tmp_path) as chat:
         chat.channel.faults = [("before", OSError("down"))] * lanes.MAX_ATTEMPTS
         await chat.say("one", "two")
-        assert chat.texts() == ["echo: two"]
+        assert chat.texts() == [UNDELIVERED["reply"], "echo: two"]
         assert (await chat.service.health()).details["outbox"] == {"waiting": 0, "parked": 1}
         [item] = await parked.list_parked(chat.host.store)
         assert (item.text, item.attempts, item.error) == ("echo: one", 12, "OSError: down")
         assert sum(await asyncio.gather(parked.retry(chat.host.store), parked.retry(chat.host.store))) == 1
         await chat.settled()
-        assert chat.texts() == ["echo: two", "echo: one"]
+        assert chat.texts()[1:] == ["echo: two", "echo: one"]
         assert await chat.host.store.records("outbox-parts") == []
 
 
@@ -300,6 +301,25 @@ async def test_a_refused_reply_parks_at_once_and_the_conversation_is_told(tmp_pa
         assert [item.attempts for item in await parked.list_parked(chat.host.store)] == [1, 1]
         assert await parked.discard(chat.host.store) == 2
         assert await parked.list_parked(chat.host.store) == []
+
+
+async def test_the_conversation_is_told_of_an_approval_request_that_cannot_be_posted(tmp_path):
+    async with started(tmp_path, ScriptedModel([call("refund", order="7")])) as chat:
+        chat.channel.max_chars, chat.channel.faults = None, [("before", ForbiddenError("too spicy"))]
+        await chat.say("refund it")
+        assert chat.texts() == [UNDELIVERED["approval"]]
+
+
+async def test_retrying_all_goes_past_those_that_are_listed_and_keeps_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(parked, "MAX_LISTED", 2)
+    async with started(tmp_path) as chat:
+        chat.channel.faults = [("before", ForbiddenError("archived"))] * 5
+        for text in "abcde":
+            await post(chat.host.context(), "chat", text, to="#ops")
+        await chat.settled()
+        assert (len(await parked.list_parked(chat.host.store)), await parked.retry(chat.host.store)) == (2, 5)
+        await chat.settled()
+        assert chat.texts() == list("abcde")
 
 
 async def test_a_failed_turn_is_reported_without_its_reason(tmp_path):

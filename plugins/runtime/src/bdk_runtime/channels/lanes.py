@@ -10,7 +10,7 @@ from contextlib import suppress
 from bdk.backoff import pause_after
 from bdk.channels.errors import RetryLaterError
 from bdk.errors import BdkError, describe
-from bdk.store import Postpone, QueueItem, Store
+from bdk.store import Change, Postpone, QueueItem, Store
 from bdk.text import shorten
 
 MAX_ATTEMPTS = 12
@@ -25,7 +25,7 @@ Work = Callable[[list[QueueItem]], Awaitable[float | None]]
 """Given a lane's items, of which the first is due, dequeues some or returns a time at which to be called again."""
 
 
-def is_permanent(error: Exception) -> bool:
+def _is_permanent(error: Exception) -> bool:
     return isinstance(error, BdkError) and error.kind not in ("transient", "conflict", "unknown_outcome")
 
 
@@ -41,8 +41,19 @@ async def finish(tasks: Collection[asyncio.Task[object]], timeout: float = DRAIN
 
 
 class Lanes:
-    def __init__(self, store: Store, queue: str, work: Work, *, width: int, lookahead: int = 1, poll: float = 1.0):
-        """`poll` is how often to look for what other processes have added, in seconds."""
+    def __init__(
+        self,
+        store: Store,
+        queue: str,
+        work: Work,
+        *,
+        width: int,
+        lookahead: int = 1,
+        poll: float = 1.0,
+        on_park: Callable[[QueueItem], list[Change]] = lambda _: [],
+    ) -> None:
+        """`poll` is how often to look for what other processes have added. `on_park`'s changes go with the parking."""
+        self._on_park = on_park
         self._store = store
         self._queue = queue
         self._work = work
@@ -128,11 +139,12 @@ class Lanes:
         if delay is None:
             self._rate_limits.pop(item.id, None)
             log.error("Parked item %s of the %s: %s", item.id, self._queue, reason)
+            await self._store.write(Postpone(item.id, None, reason), *self._on_park(item))
         else:
             unexpected = item.attempts == 0 and not isinstance(error, BdkError | OSError)
             message = "Item %s of the %s failed; trying again in %.0f s: %s"
             log.warning(message, item.id, self._queue, delay, reason, exc_info=error if unexpected else None)
-        await self._store.write(Postpone(item.id, None if delay is None else time.time() + delay, reason))
+            await self._store.write(Postpone(item.id, time.time() + delay, reason))
 
     def _delay(self, item: QueueItem, error: Exception) -> float | None:
         """Seconds until the next attempt, or `None` to park."""
@@ -141,6 +153,6 @@ class Lanes:
             self._rate_limits[item.id] += 1
             return min(error.after, MAX_RETRY_AFTER) if self._rate_limits[item.id] < MAX_RATE_LIMITS else None
         failures = item.attempts - self._rate_limits[item.id]
-        if is_permanent(error) or failures + 1 >= MAX_ATTEMPTS:
+        if _is_permanent(error) or failures + 1 >= MAX_ATTEMPTS:
             return None
         return pause_after(failures + 1, 1, MAX_BACKOFF)

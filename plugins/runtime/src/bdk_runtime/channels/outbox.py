@@ -14,7 +14,6 @@ from bdk.context import Context
 from bdk.errors import UnavailableError, describe
 from bdk.host import Host
 from bdk.store import Change, Delete, Dequeue, Put, QueueItem
-from bdk_runtime.channels.lanes import is_permanent
 from bdk_runtime.channels.live import LiveTurns
 from bdk_runtime.channels.lookup import channel_named, session_with
 from bdk_runtime.channels.outgoing import read_item
@@ -26,25 +25,32 @@ PARTS = "outbox-parts"
 SENT = "outbox-sent"
 REQUESTS = "outbox-approvals"
 CALL_SECONDS = 120.0
-UNDELIVERED = "I have an answer, but could not post it here. Whoever runs this agent can send it again."
+UNDELIVERED = {
+    "reply": "I have an answer, but could not post it here. Whoever runs this agent can send it again.",
+    "approval": "I need an approval, but could not post the request here. Whoever runs this agent can answer it.",
+}
 
 log = logging.getLogger("bdk.channels")
 
 
 async def deliver(host: Host, live: LiveTurns, queued: QueueItem) -> None:
-    channel = channel_named(host, queued.value["channel"])
     item = read_item(queued.value)
     try:
-        await _Posting(host, channel, queued, item).run(live)
+        await _Posting(host, channel_named(host, queued.value["channel"]), queued, item).run(live)
     except Exception as error:
-        if queued.value.get("said", {}).get("optional"):
-            log.info("Could not tell %r of an undelivered reply: %s", item.conversation, describe(error))
-            await host.store.write(*discarded(queued))
-            return
-        if item.kind == "reply" and is_permanent(error) and not queued.value.get("retried"):
-            where = channel.name, queued.lane, item.conversation, item.attributes
-            await host.store.write(outbox_entry("notice", UNDELIVERED, *where, optional=True))
-        raise
+        if not queued.value.get("said", {}).get("optional"):
+            raise
+        log.info("Could not tell %r of an undelivered reply: %s", item.conversation, describe(error))
+        await host.store.write(*discarded(queued))
+
+
+def apology(parked: QueueItem) -> list[Change]:
+    """Tells a conversation, once, that what it is waiting for will not come."""
+    item = read_item(parked.value)
+    if item.kind not in UNDELIVERED or parked.value.get("retried"):
+        return []
+    where = parked.value["channel"], parked.lane, item.conversation, item.attributes
+    return [outbox_entry("notice", UNDELIVERED[item.kind], *where, optional=True)]
 
 
 def discarded(queued: QueueItem) -> list[Change]:

@@ -1,5 +1,6 @@
 """Lists, retries and discards the items that the inbox and the outbox have given up on."""
 
+import asyncio
 import time
 from typing import Any
 
@@ -30,7 +31,7 @@ class Parked:
 
 async def list_parked(store: Store) -> list[Parked]:
     listed = []
-    for name, (queue, item) in (await _items(store)).items():
+    for name, (queue, item) in (await _items(store, MAX_LISTED)).items():
         outgoing = read_item(item.value) if queue == OUTBOX else None
         listed.append(
             Parked(
@@ -48,19 +49,21 @@ async def list_parked(store: Store) -> list[Parked]:
 
 async def retry(store: Store, parked_id: str | None = None) -> int:
     """Put one item, or all, at the end of its lane with fresh attempts. Returns how many."""
-    count = 0
-    for name, (queue, item) in (await _chosen(store, parked_id)).items():
-        value: dict[str, Any] = item.value | {"retried": item.value.get("retried", 0) + 1}
-        identity = read_item(value).marker if queue == OUTBOX else value["id"]
-        # Two requests at once must not queue the item twice.
-        once = Put(UNPARKED, f"{identity}/{value['retried']}", name, expect=ABSENT, expires=time.time() + DAY)
-        owner = item.lane if "event" in value else None
-        try:
-            await store.write(once, Dequeue(item.id), Enqueue(queue, item.lane, value, session_id=owner))
-        except StaleWriteError:
-            continue
-        count += 1
-    return count
+    chosen = await _chosen(store, parked_id)
+    return sum(await asyncio.gather(*(_requeue(store, name, *found) for name, found in chosen.items())))
+
+
+async def _requeue(store: Store, name: str, queue: str, item: QueueItem) -> bool:
+    value: dict[str, Any] = item.value | {"retried": item.value.get("retried", 0) + 1}
+    identity = read_item(value).marker if queue == OUTBOX else value["id"]
+    # Two requests at once must not queue the item twice.
+    once = Put(UNPARKED, f"{identity}/{value['retried']}", name, expect=ABSENT, expires=time.time() + DAY)
+    owner = item.lane if "event" in value else None
+    try:
+        await store.write(once, Dequeue(item.id), Enqueue(queue, item.lane, value, session_id=owner))
+    except StaleWriteError:
+        return False
+    return True
 
 
 async def discard(store: Store, parked_id: str | None = None) -> int:
@@ -70,11 +73,11 @@ async def discard(store: Store, parked_id: str | None = None) -> int:
     return len(removals)
 
 
-async def _items(store: Store) -> dict[str, tuple[str, QueueItem]]:
+async def _items(store: Store, limit: int | None = None) -> dict[str, tuple[str, QueueItem]]:
     return {
         f"{queue}-{item.id}": (queue, item)
         for queue in (INBOX, OUTBOX)
-        for item in await store.parked(queue, limit=MAX_LISTED)
+        for item in await store.parked(queue, limit=limit or (await store.queue_stats(queue)).parked)
     }
 
 

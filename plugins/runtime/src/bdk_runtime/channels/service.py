@@ -18,7 +18,7 @@ from bdk_runtime.channels.handling import MAX_MERGED, handle_next
 from bdk_runtime.channels.inbox import StoredInbox
 from bdk_runtime.channels.lanes import DRAIN_SECONDS, Lanes, finish
 from bdk_runtime.channels.live import LiveTurns
-from bdk_runtime.channels.outbox import deliver
+from bdk_runtime.channels.outbox import apology, deliver
 
 INBOX_WIDTH = 16
 OUTBOX_WIDTH = 64
@@ -39,7 +39,9 @@ class Channels:
         self._live = LiveTurns(host)
         handle = partial(handle_next, host, self._meter)
         self._inbox = Lanes(host.store, INBOX, handle, width=INBOX_WIDTH, lookahead=MAX_MERGED)
-        self._outbox = Lanes(host.store, OUTBOX, lambda items: deliver(host, self._live, items[0]), width=OUTBOX_WIDTH)
+        self._outbox = Lanes(
+            host.store, OUTBOX, lambda items: deliver(host, self._live, items[0]), width=OUTBOX_WIDTH, on_park=apology
+        )
         self._channels: dict[str, Channel] = {}
         self._starting: list[asyncio.Task[None]] = []
         self._not_started: dict[str, str] = {}
