@@ -64,6 +64,7 @@ async def test_names_replace_and_cancel_and_reminders_die_with_their_session(hos
     await ctx.reminders.set("new", delay="2h", name="n")
     soon = await ctx.reminders.set("soon", every="5m")
     assert [reminder.prompt for reminder in await ctx.reminders.list()] == ["soon", "new"]
+    assert (await host.store.queue_stats(REMINDERS)).waiting == 2
     assert not await other.reminders.cancel(soon.id)
     assert [await ctx.reminders.cancel("n") for _ in range(2)] == [True, False]
     await host.target().delete(ctx.session.session_id)

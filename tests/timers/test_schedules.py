@@ -73,6 +73,7 @@ def test_a_file_as_people_save_it(tmp_path):
         ("schedules/a.md", "---\ncron: '@daily'\ngrace: 9w\n---\nx", "grace must be"),
         ("schedules/a.md", "---\ncron: '@daily'\nchannel: s\nto: #ops\n---\nx", "in quotes"),
         ("schedules/a.md", "---\ncron: '@daily'\nchannel: s\nto: ops\n---\nx", "no channel 's'"),
+        ("schedules/a.md", "---\ncron: '@daily'\nchannel: s\nto: +15550100\n---\nx", "in quotes"),
         ("schedules/a b.md", "---\ncron: '@daily'\n---\nx", "cannot be a schedule's name"),
         ("schedules/a.py", "def f(ctx): ...", "no marked functions"),
         ("schedules/a.py", HANDLER + "@schedule\ndef f(ctx): ...", "needs a cron expression"),

@@ -58,17 +58,12 @@ async def post(ctx: Context, channel: str, text: str, *, to: str | None = None) 
     session = ctx.session
     if session and session.root_id and (root := await ctx.host.store.session(session.root_id)):
         session = root.session
-    channels = ctx.host.project.values("channels")
-    if channel not in channels:
-        raise NotFoundError(f"There is no channel '{channel}'. This agent has: {', '.join(channels) or 'none'}.")
-    if not channels[channel].replies:
-        raise InvalidError(f"The channel '{channel}' cannot post. Give it a function with @channel.on_reply.")
+    check_destination(ctx.host.project.values("channels"), channel, to)
     if not text.strip():
         raise InvalidError("A post needs some text.")
     if len(text) > MAX_POST_CHARS:
         raise TooLargeError(f"A post may have {MAX_POST_CHARS:,} characters, and this has {len(text):,}.")
     if to is not None:
-        channels[channel].check_address(to)
         lane, conversation, attributes = f"post/{channel}/{to}", None, {"to": to}
     if session and (session.dry_run or session.purpose == "eval"):
         return False
@@ -78,6 +73,16 @@ async def post(ctx: Context, channel: str, text: str, *, to: str | None = None) 
         lane, conversation, attributes = session.session_id, session.conversation, session.attributes
     await ctx.host.store.write(outbox_entry("post", text, channel, lane, conversation, attributes))
     return True
+
+
+def check_destination(channels: Mapping[str, Any], name: str, to: str | None) -> None:
+    """Raises unless the channel `name` could post, and to that address."""
+    if name not in channels:
+        raise NotFoundError(f"There is no channel '{name}'. This agent has: {', '.join(channels) or 'none'}.")
+    if not channels[name].replies:
+        raise InvalidError(f"The channel '{name}' cannot post. Give it a function with @channel.on_reply.")
+    if to is not None:
+        channels[name].check_address(to)
 
 
 def outbox_entry(

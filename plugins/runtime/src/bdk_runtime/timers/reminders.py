@@ -98,7 +98,8 @@ class StoredReminders:
         replaced = [old for old in others if old.name and old.name == reminder.name and old.armed == reminder.armed]
         if len(others) - len(replaced) >= MAX_PENDING:
             raise InvalidError(f"A session may have {MAX_PENDING} reminders at a time. Cancel one first.")
-        removals = [Delete(REMINDERS, key_of(old)) for old in replaced]
+        removals: list[Change] = [Delete(REMINDERS, key_of(old)) for old in replaced]
+        removals += [Dequeue(item.id) for old in replaced for item in await self._store.lane(REMINDERS, key_of(old))]
         await self._store.write(*removals, *saved(reminder, ABSENT))
 
     def _session_id(self, given: str | None) -> str:

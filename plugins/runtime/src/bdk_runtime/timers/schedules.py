@@ -74,7 +74,7 @@ async def catch_up(host: Host, schedule: Schedule, now: float) -> None:
     until: float = record.value["until"]
     if schedule.cron.after(until) > now:
         return
-    if schedule.cron.latest(max(until, now - max(schedule.grace, MIN_GRACE)), now) is None:
+    if schedule.cron.after(max(until, now - max(schedule.grace, MIN_GRACE))) > now:
         log.warning("The schedule %s was due while no server ran it, too long ago to make up.", schedule.name)
         await host.store.write(done_until(now))
         return

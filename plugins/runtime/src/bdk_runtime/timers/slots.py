@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import fields_dict
 
-from bdk.errors import InvalidError
+from bdk.errors import BdkError, InvalidError
 from bdk.project import ProjectBuilder
 from bdk.text import shorten
 from bdk.timers import ScheduleOptions, is_reminder_handler, schedule_options
@@ -85,8 +85,8 @@ def _load_markdown(file: Path, name: str, builder: ProjectBuilder) -> None:
             remedy = guess or f"The fields are {', '.join(_FIELDS)}."
             builder.error(f"A schedule has no field '{key}'.", remedy, file, document.line_of(key))
             return
-        if not isinstance(value, str | int):
-            remedy = "Write it in quotes, since YAML takes # for the start of a comment."
+        if not isinstance(value, str) and not (key == "grace" and type(value) is int):
+            remedy = "Write it in quotes, since YAML takes #ops for a comment and +15550100 for a number."
             builder.error(f"{key} must be text.", remedy, file, document.line_of(key))
             return
     fields = {key: str(value) for key, value in document.fields.items()}
@@ -115,7 +115,7 @@ def _add(
         if not 0 <= schedule.grace <= MAX_GRACE:
             raise InvalidError("grace must be between 0 and 31d.")
         _check_destination(options, builder)
-    except InvalidError as error:
+    except BdkError as error:
         builder.error(error.message, "", file, line)
         return
     details = {"cron": options.cron, "zone": options.zone, "kind": "markdown" if isinstance(action, str) else "handler"}
@@ -127,11 +127,7 @@ def _add(
 def _check_destination(options: ScheduleOptions, builder: ProjectBuilder) -> None:
     if (options.channel is None) != (options.to is None):
         raise InvalidError("channel and to go together: they say where the answer is posted.")
-    if options.channel is None or options.to is None:
-        return
-    channel = builder.project.values("channels").get(options.channel)
-    if channel is None:
-        raise InvalidError(f"There is no channel '{options.channel}'. Add bot/channels/{options.channel}.py.")
-    if not channel.replies:
-        raise InvalidError(f"The channel '{options.channel}' cannot post. Give it a function with @channel.on_reply.")
-    channel.check_address(options.to)
+    if options.channel is not None:
+        from bdk.channels.outbound import check_destination
+
+        check_destination(builder.project.values("channels"), options.channel, options.to)

@@ -48,10 +48,3 @@ class Cron:
         # In an hour that the clocks repeat, cronsim may first offer a wall time whose first pass is over.
         times = (time.timestamp() for time in CronSim(self._fields, datetime.fromtimestamp(moment, self._zone)))
         return next(time for time in times if time > moment)
-
-    def latest(self, after: float, until: float) -> float | None:
-        """The last firing later than `after` and no later than `until`."""
-        found = None
-        while (after := self.after(after)) <= until:
-            found = after
-        return found

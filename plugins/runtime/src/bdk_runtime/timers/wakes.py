@@ -3,6 +3,7 @@
 Only the first can lose a race with a cancellation, so that never upsets the session's own transaction.
 """
 
+import asyncio
 import logging
 import time
 from datetime import UTC, datetime
@@ -63,7 +64,7 @@ async def fire_by_hand(host: Host, reminder: Reminder) -> bool:
 
 async def cancel_all(host: Host) -> int:
     """Cancel every reminder, and the wakes that have not yet reached their sessions."""
-    count = sum([await cancel(host.store, reminder) for reminder in await pending(host.store) if reminder.armed])
+    count = sum(await asyncio.gather(*(cancel(host.store, each) for each in await pending(host.store) if each.armed)))
     left = await host.store.heads(REMINDERS, limit=100_000)
     lanes = [await host.store.lane(REMINDERS, head.lane, limit=10_000) for head in left if head.value is not None]
     await host.store.write(*(Dequeue(item.id) for lane in lanes for item in lane))
