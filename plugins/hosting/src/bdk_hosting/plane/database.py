@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,32 +51,45 @@ class Database:
         file = folder / FILE_NAME
         if not (create or file.exists()):
             raise NotFoundError(f"{folder} holds no control plane. Check --state-root.")
-        make_state_folder(folder)
-        if not file.exists():
-            file.touch(0o600)  # SQLite gives its journal the same mode.
-        self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
-        self._connection.row_factory = sqlite3.Row
-        try:
+        self._undo = ExitStack()
+        with self._explained():
+            make_state_folder(folder)
+            if not file.exists():
+                file.touch(0o600)  # SQLite gives its journal the same mode.
+            self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
+            self._connection.row_factory = sqlite3.Row
             self._connection.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON")
             migrate_sqlite(self._connection, MIGRATIONS, f"The control plane in {folder}")
-        except sqlite3.DatabaseError as error:
-            raise InvalidError(f"Cannot open {file}: {error}.") from None
 
     def rows(self, query: str, *values: Any) -> list[sqlite3.Row]:
-        return self._connection.execute(query, values).fetchall()
+        with self._explained():
+            return self._connection.execute(query, values).fetchall()
 
     def row(self, query: str, *values: Any) -> sqlite3.Row | None:
         return next(iter(self.rows(query, *values)), None)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Nothing inside may await. It may be nested."""
+    def transaction(self) -> Iterator[ExitStack]:
+        """Nothing inside may await. It may be nested. What is pushed on the stack runs only if nothing is stored."""
         if self._connection.in_transaction:
-            yield
+            yield self._undo
             return
-        self._connection.execute("BEGIN IMMEDIATE")
-        with self._connection:
-            yield
+        with self._undo:
+            with self._explained(), self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield self._undo
+            self._undo.pop_all()
 
     def close(self) -> None:
         self._connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeEncodeError:
+            raise InvalidError("A name holds a character that is not valid Unicode.") from None
+        except (sqlite3.Error, OSError) as error:
+            from bdk_runtime.sqlite.database import explain
+
+            raise explain(self.folder, error) from error

@@ -12,7 +12,6 @@ from pathlib import Path
 from bdk.clock import new_id
 from bdk.errors import ConflictError, NotFoundError
 from bdk.text import shorten
-from bdk_hosting.plane.journal import log
 from bdk_hosting.plane.records import Deployment
 from bdk_hosting.plane.supervisor import Services, Supervisor
 
@@ -89,11 +88,8 @@ class Fleet:
         supervisor = self._supervisors[record.team, record.slug] = Supervisor(record, self._services)
 
         async def run() -> None:
-            try:
-                await supervisor.run()
-                del self._supervisors[record.team, record.slug]
-            except Exception:
-                log.exception("%s/%s is left alone until the control plane restarts.", record.team, record.slug)
+            await supervisor.run()
+            del self._supervisors[record.team, record.slug]
 
         self._tasks.add(task := asyncio.create_task(run()))
         task.add_done_callback(self._tasks.discard)

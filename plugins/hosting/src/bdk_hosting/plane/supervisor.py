@@ -25,6 +25,7 @@ from bdk_hosting.running.policy import endpoints_of
 KEPT_RELEASES = 10
 FIRST_PAUSE_SECONDS = 0.5
 MAX_PAUSE_SECONDS = 60
+RETRY_SECONDS = 5
 HOLD_SECONDS = 30
 """How long a request waits for a deployment that is starting."""
 
@@ -59,29 +60,32 @@ class Supervisor:
 
     @property
     def status(self) -> str:
-        if self.record.desired != "running":
-            return "deleting" if self.record.desired == "deleted" else "stopping" if self._is_active else "stopped"
+        if self.record.desired == "deleted":
+            return "deleting"
         if self._records.pending(self.record.id):
             return "deploying"
+        if self.record.desired == "stopped":
+            return "stopping" if self._is_active and self._halt.is_set() else "stopped"
         if self.record.release_id:
             return "running" if self.current else "restarting"
         return "failed" if self.record.error else "pending"
 
     def update(self, **changes: Any) -> None:
-        record = evolve(self.record, **changes, updated_at=timestamp())
-        self._records.save(record)
-        self.record = record
+        with self._services.database.transaction() as undo:
+            undo.callback(setattr, self, "record", self.record)
+            self.record = evolve(self.record, **changes, updated_at=timestamp())
+            self._records.save(self.record)
 
     def roll_out(self, release_id: str | None) -> int:
-        with self._services.database.transaction():
-            self.update(desired="running")
-            rollout_id = self._records.add_rollout(self.record.id, release_id)
+        """A stopped deployment stays so until the rollout succeeds: its old release was stopped for a reason."""
+        rollout_id = self._records.add_rollout(self.record.id, release_id)
         self._asked.set()
         return rollout_id
 
     def halt(self, desired: str) -> None:
         with self._services.database.transaction():
-            self.update(desired=desired)
+            if desired != self.record.desired:
+                self.update(desired=desired)
             for rollout in self._records.pending(self.record.id):
                 self._fail(rollout, f"The deployment was {desired} first.")
         self._halt.set()
@@ -109,13 +113,25 @@ class Supervisor:
         while not self._is_closing:
             self._halt.clear()
             self._asked.clear()
-            if self.record.desired == "deleted":
-                await asyncio.to_thread(remove, self._folders.root)
-                with self._services.database.transaction():
-                    self._services.vault.remove(self.record.id)
-                    self._records.delete(self.record.id)
-                return
-            await (self._run_until_halted() if self.record.desired == "running" else self._asked.wait())
+            try:
+                if self.record.desired == "deleted":
+                    return await self._delete()
+                is_wanted = self.record.desired == "running" or self._records.pending(self.record.id)
+                await (self._run_until_halted() if is_wanted else self._asked.wait())
+            except Exception as error:
+                await self._wait_out(error)
+        return None
+
+    async def _delete(self) -> None:
+        await asyncio.to_thread(remove, self._folders.root)
+        with self._services.database.transaction():
+            self._services.vault.remove(self.record.id)
+            self._records.delete(self.record.id)
+
+    async def _wait_out(self, error: Exception) -> None:
+        """Such as a full disk, which may pass."""
+        self.journal.warn(self._explain(error))
+        await asyncio.sleep(RETRY_SECONDS)
 
     async def _run_until_halted(self) -> None:
         self._is_active = True
@@ -138,7 +154,7 @@ class Supervisor:
             await asyncio.sleep(backoff.failed())
             async with self._switching:
                 self._down.clear()
-                if self.record.release_id and not self.current:
+                if self.record.desired == "running" and self.record.release_id and not self.current:
                     try:
                         self._switch(await self._start(self._records.release(self.record.release_id)))
                     except Exception as error:
@@ -153,14 +169,14 @@ class Supervisor:
                     await self._attempt(pending[0])
                     await self._prune()
                     continue
-            except Exception as error:  # Such as a full disk, which may pass.
-                self.journal.warn(self._explain(error))
-                await asyncio.sleep(5)
+            except Exception as error:
+                await self._wait_out(error)
                 continue
             await self._asked.wait()
 
     async def _attempt(self, rollout: Rollout) -> None:
-        if not (release_id := rollout.release_id or self.record.release_id):
+        to_restart = self.record.release_id if self.record.desired == "running" else None
+        if not (release_id := rollout.release_id or to_restart):
             return self._records.finish(rollout, None)
         release = self._records.release(release_id)
         try:
@@ -168,8 +184,12 @@ class Supervisor:
                 release = self._records.save_release(release, commit=await self._build(release))
             async with self._switching:
                 instance = await self._start(release)
+                try:
+                    self._succeed(rollout, instance)
+                except Exception:
+                    self._retire(instance)
+                    raise
                 self._switch(instance)
-                self._succeed(rollout, instance)
         except Exception as error:
             kept = f" Release {self.current.release.version} is still serving." if self.current else ""
             reason = f"Release {release.version} failed. {self._explain(error)}"
@@ -227,8 +247,13 @@ class Supervisor:
             self._records.save_release(release, status="ready", egress_domains=sorted(set(hosts)), **learned)
             self._records.finish(rollout, None)
             self._services.vault.remove("fetch", release.id)
-            generation = self.record.generation + 1
-            self.update(release_id=release.id, generation=generation, state_format=needs.state_format, error=None)
+            self.update(
+                desired="running",
+                release_id=release.id,
+                generation=self.record.generation + 1,
+                state_format=needs.state_format,
+                error=None,
+            )
 
     def _fail(self, rollout: Rollout, reason: str) -> None:
         with self._services.database.transaction():

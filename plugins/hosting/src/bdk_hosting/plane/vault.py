@@ -6,7 +6,7 @@ from typing import Any
 from cryptography.fernet import Fernet, InvalidToken
 
 from bdk.clock import timestamp
-from bdk.errors import InvalidError
+from bdk.errors import BdkError, InvalidError
 from bdk.private_files import write_private
 from bdk_hosting.plane.database import Database
 from bdk_hosting.settings import MASTER_KEY
@@ -28,7 +28,7 @@ class Vault:
         try:
             self._cipher = Fernet(MASTER_KEY.get() or file.read_bytes().strip())
             if sample:
-                self._open(sample["sealed"])
+                self._cipher.decrypt(sample["sealed"])
         except (FileNotFoundError, InvalidToken):
             raise InvalidError(f"{source} is not the key that the secrets were encrypted with. Restore it.") from None
         except ValueError:
@@ -57,4 +57,8 @@ class Vault:
         return bool(self._database.rows(query, owner, name))
 
     def _open(self, sealed: bytes) -> Any:
-        return json.loads(self._cipher.decrypt(sealed))
+        try:
+            return json.loads(self._cipher.decrypt(sealed))
+        except InvalidToken:
+            message = "A stored secret is damaged. Set it again, or restore the control plane from a backup."
+            raise BdkError(message, code="damaged_state") from None
