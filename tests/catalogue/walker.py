@@ -21,8 +21,6 @@ class Step:
     """Values for later steps, each a function of this one's data."""
     then: object = None
     """Given the place, waits for the work that the command left running."""
-    idle: bool = False
-    """Its preview only predicts a change, and here there is nothing to change."""
     rehearses: bool = False
     """Its own --dry-run runs a turn with the write tools stubbed, and so still stores a session."""
 
@@ -96,9 +94,7 @@ def take(step, place, dry_run):
     place.values |= {name: pick(done.json["data"]) for name, pick in step.keep.items()}
     # Also proves that the snapshots see what each command changes.
     if verdict:
-        assert bool(changed) == (verdict == "would-apply" and not step.idle), (
-            f"The verdict was {verdict}, and it changed {changed}"
-        )
+        assert bool(changed) == (verdict == "would-apply"), f"The verdict was {verdict}, and it changed {changed}"
     if {"limit", "all"} <= {option["name"] for option in described["options"]} and "limitReached" in done.json["meta"]:
         _check_listing(place, words, done.json)
     else:

@@ -27,7 +27,7 @@ def test_a_second_team_is_refused_everywhere(plane, owner):
     owner.http.put("/v1/account/mcp/docs", json={"url": "https://docs.example/mcp"}).raise_for_status()
     owner.http.put("/v1/account/git/github.com", json={"user": "x", "token": "t", "shared": True}).raise_for_status()
     before = owner.http.get("/v1/deployments/app").json()
-    for route in router(plane=type("Plane", (), {"records": None})).routes:
+    for route in router(plane=type("Plane", (), {"records": None, "vault": None})).routes:
         (method,), path = route.methods, route.path.format(slug="app", number=1, name="ONE")
         body = {"values": {"TWO": "2"}}
         assert stranger.request(method, path, json=body, headers={"X-Bdk-Team": "owners"}).status_code == 403
@@ -135,3 +135,8 @@ def test_a_rollback_past_a_migration_is_refused():
 def test_no_start_without_a_sandbox(tmp_path):
     done = run("hosting", "serve", "--state-root", tmp_path, "--port", "0", env={"PATH": str(tmp_path)})
     assert (done.returncode, "--no-sandbox" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["cancel-runs", "upgrade"])
+def test_a_preview_foresees_a_refusal(owner, command):
+    assert "would-fail" in owner.run(command, "app", "--dry-run").stdout

@@ -99,7 +99,11 @@ class Unset(PlaneCommand[Changed]):
             return Changed(kind, name, (await self.api.request("DELETE", f"/v1/account/{kind}/{name}"))["removed"])
 
     async def effects(self) -> list[Effect]:
-        return [Effect(f"Remove {' '.join(self._checked())} from the team's account")]
+        kind, name = self._checked()
+        async with self.connected():
+            entries = from_json(await self.api.request("GET", "/v1/account"), Entries).entries
+        is_set = any((each.kind, each.name) == (kind, name) for each in entries)
+        return [Effect(f"Remove {kind} {name} from the team's account", "would-apply" if is_set else "no-op")]
 
     def render(self, result: Changed) -> str:
         return f"{result.name} {'is removed' if result.changed else 'was not set'}."
@@ -128,7 +132,11 @@ class ShowWebhook(PlaneCommand[Webhook]):
         return from_json(answer, Webhook)
 
     async def effects(self) -> list[Effect]:
-        return [Effect("Replace the webhooks' secret" if self.option("rotate") else "Make a secret, if there is none")]
+        if self.option("rotate"):
+            return [Effect("Replace the webhooks' secret")]
+        async with self.connected():
+            has_secret = (await self.api.request("GET", "/v1/account/webhook"))["hasSecret"]
+        return [Effect("Make a secret for webhooks", "no-op" if has_secret else "would-apply")]
 
     def render(self, result: Webhook) -> str:
         return table([*result.urls.items(), ("secret", result.secret)])

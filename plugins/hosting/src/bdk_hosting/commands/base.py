@@ -1,6 +1,6 @@
 """What the commands that call the control plane have in common."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ from cleo.io.inputs.option import Option
 
 from bdk.cli.command import Command, Effect, Result
 from bdk.cli.options import flag_option
-from bdk.errors import ConflictError, NotFoundError
+from bdk.errors import ConflictError, InvalidError, NotFoundError
 from bdk.wire import from_json
 from bdk_hosting import rules
 from bdk_hosting.api import API_KEY, TEAM, follow, signed_in
@@ -55,11 +55,11 @@ class DeploymentCommand(PlaneCommand[Result]):
     async def call(self, method: str, path: str = "", body: object = None) -> Any:
         return await self.api.request(method, f"/v1/deployments/{self.slug}{path}", json=body)
 
-    async def effect(self, description: str, *, no_op_when: str | None = None) -> list[Effect]:
-        """One change to a deployment, which must exist."""
+    async def effect(self, description: str, *, is_no_op: Callable[[], Awaitable[bool]] | None = None) -> list[Effect]:
+        """One change to a deployment, which must exist. `is_no_op` may raise what the change itself would."""
         async with self.connected():
             try:
-                status = (await self.view(self.slug)).status
-            except (NotFoundError, ConflictError) as error:
+                await self.view(self.slug)
+                return [Effect(description, "no-op" if is_no_op and await is_no_op() else "would-apply")]
+            except (NotFoundError, ConflictError, InvalidError) as error:
                 return [Effect(description, "would-fail", error.message)]
-        return [Effect(description, "no-op" if status == no_op_when else "would-apply")]

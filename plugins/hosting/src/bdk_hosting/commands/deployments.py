@@ -102,7 +102,10 @@ class CancelRuns(DeploymentCommand[Cancelled]):
             return from_json(await self.call("POST", "/cancel-runs"), Cancelled)
 
     async def effects(self) -> list[Effect]:
-        return await self.effect(f"Cancel the runs and reminders of {self.slug}")
+        async def is_idle() -> bool:
+            return not any((await self.call("GET", "/runs")).values())
+
+        return await self.effect(f"Cancel the runs and reminders of {self.slug}", is_no_op=is_idle)
 
     def render(self, result: Cancelled) -> str:
         return str(result)
@@ -133,8 +136,11 @@ class Stop(DeploymentCommand[Stopped]):
         return Stopped(self.slug, status, cancelled)
 
     async def effects(self) -> list[Effect]:
+        async def is_stopped() -> bool:
+            return (await self.view(self.slug)).status in ("stopping", "stopped")
+
         cancelling = ", after cancelling its runs and reminders" if self.option("cancel-runs") else ""
-        return await self.effect(f"Stop {self.slug}{cancelling}", no_op_when="stopped")
+        return await self.effect(f"Stop {self.slug}{cancelling}", is_no_op=is_stopped)
 
     def render(self, result: Stopped) -> str:
         return f"{result.slug} is {result.status}. {result.cancelled or ''}".rstrip()
@@ -198,7 +204,15 @@ class Upgrade(DeploymentCommand[Upgraded]):
         return Upgraded(str(accepted.release_id))
 
     async def effects(self) -> list[Effect]:
-        return await self.effect(f"Move {self.slug} to the release {self.option('release') or 'that is newest'}")
+        wanted = self.option("release")
+
+        async def check_release() -> bool:
+            query = {} if wanted is None else {"release": wanted}
+            await self.api.request("GET", f"/v1/deployments/{self.slug}/upgrade", params=query)
+            return False  # Even the current release is started anew.
+
+        description = f"Move {self.slug} to the release {wanted or 'that is newest'}"
+        return await self.effect(description, is_no_op=check_release)
 
     def render(self, result: Upgraded) -> str:
         return f"{self.slug} is running {result.release_id}."
@@ -220,7 +234,12 @@ class EventRepos(DeploymentCommand[Followed]):
             return from_json(await self.call("PUT", "/event-repos", {"repos": repos}), Followed)
 
     async def effects(self) -> list[Effect]:
-        return await self.effect(f"Make {self.slug} follow {', '.join(rules.repos(self.option('repo'))) or 'nothing'}")
+        repos = rules.repos(self.option("repo"))
+
+        async def is_so() -> bool:
+            return {*(await self.view(self.slug)).event_repos} == {*repos}
+
+        return await self.effect(f"Make {self.slug} follow {', '.join(repos) or 'nothing'}", is_no_op=is_so)
 
     def render(self, result: Followed) -> str:
         return f"{self.slug} follows {', '.join(result.event_repos) or 'no repository'}."

@@ -158,12 +158,18 @@ class SetProvider(OperatorCommand[ProviderSet]):
             secret = None if self.option("public-client") else await read_values(self, ["Client secret"])
             allowed = [entry.strip().lower() for entry in self.option("allow")]
             provider = Provider(issuer, self.option("client-id"), (secret and secret["Client secret"]) or None, allowed)
-        with self.database() as database:
+        with self.database(create=provider is not None) as database:
             save_provider(Vault(database), team, provider)
         return ProviderSet(team, issuer)
 
     async def effects(self) -> list[Effect]:
-        return [Effect(f"{'Set' if self._issuer() else 'Remove'} the OIDC provider of the team {self.team}")]
+        if self._issuer():
+            return [Effect(f"Set the OIDC provider of the team {self.team}")]
+        from bdk_hosting.plane.oidc import has_provider
+
+        with self.database(create=False) as database:
+            is_set = has_provider(database, self.team)
+        return [Effect(f"Remove the OIDC provider of the team {self.team}", "would-apply" if is_set else "no-op")]
 
     def render(self, result: ProviderSet) -> str:
         return f"The team {result.team} signs in {f'at {result.issuer}' if result.issuer else 'by invitation only'}."

@@ -112,7 +112,12 @@ class UnsetSecret(_Change[Removed]):
         return from_json(answer, Removed)
 
     async def effects(self) -> list[Effect]:
-        return await self.effect(f"Remove {rules.secret_name(self.argument('name'))} from {self.slug}")
+        name = rules.secret_name(self.argument("name"))
+
+        async def is_unset() -> bool:
+            return name not in (await self.view(self.slug)).secret_names
+
+        return await self.effect(f"Remove {name} from {self.slug}", is_no_op=is_unset)
 
     def render(self, result: Removed) -> str:
         return f"{self.argument('name')} {'is removed' if result.removed else 'was not set'}."

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from bdk_hosting.plane.database import Database
@@ -17,7 +17,7 @@ _PAGE_BYTES = 4 * 2**20
 class Events:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._arrived = asyncio.Event()
+        self._readers: dict[asyncio.Event, Callable[[str, str], bool]] = {}
 
     def add(self, team: str, repo: str, kind: str, fingerprint: str, headers: Mapping[str, str], body: bytes) -> bool:
         """Returns once it is on disk. False for a duplicate."""
@@ -25,8 +25,9 @@ class Events:
         with self._database.transaction():
             self._database.rows("DELETE FROM events WHERE received < ?", time.time() - KEPT_SECONDS)
             added = self._database.rows(query, team, repo, kind, fingerprint, time.time(), json.dumps(headers), body)
-        self._arrived.set()
-        self._arrived = asyncio.Event()
+        for arrived, follows in self._readers.items():
+            if follows(team, repo):
+                arrived.set()
         return bool(added)
 
     def last_id(self) -> int:
@@ -47,7 +48,11 @@ class Events:
                 break
         return events, events[-1]["id"] if events else after
 
-    async def wait(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._arrived.wait()
+    async def wait(self, follows: Callable[[str, str], bool], seconds: float) -> None:
+        """Until an event arrives that `follows`, given its team and repository, accepts."""
+        self._readers[arrived := asyncio.Event()] = follows
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(arrived.wait(), seconds)
+        finally:
+            del self._readers[arrived]

@@ -15,6 +15,7 @@ from bdk.wire import from_json, to_json
 from bdk_hosting import rules
 
 if TYPE_CHECKING:
+    from bdk_hosting.plane.database import Database
     from bdk_hosting.plane.vault import Vault
 
 _OWNER = "oidc"
@@ -35,6 +36,11 @@ def save_provider(vault: "Vault", team: str, provider: Provider | None) -> None:
         vault.put(_OWNER, team, to_json(provider))
     else:
         vault.remove(_OWNER, team)
+
+
+def has_provider(database: "Database", team: str) -> bool:
+    """Without the vault, whose first use makes a key."""
+    return database.row("SELECT 1 FROM vault WHERE owner = ? AND name = ?", _OWNER, team) is not None
 
 
 def find_provider(vault: "Vault", team: str) -> Provider | None:

@@ -64,8 +64,8 @@ class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def deployments(self, team: str | None = None) -> list[Deployment]:
-        rows = self._database.rows("SELECT record FROM deployments WHERE team = coalesce(?, team) ORDER BY slug", team)
+    def deployments(self) -> list[Deployment]:
+        rows = self._database.rows("SELECT record FROM deployments ORDER BY slug")
         return [from_json(json.loads(row[0]), Deployment) for row in rows]
 
     def save(self, deployment: Deployment) -> None:
@@ -75,10 +75,10 @@ class Records:
     def delete(self, deployment_id: str) -> None:
         self._database.rows("DELETE FROM deployments WHERE id = ?", deployment_id)
 
-    def releases(self, deployment_id: str) -> list[Release]:
+    def releases(self, deployment_id: str, limit: int = -1) -> list[Release]:
         """Newest first."""
-        query = "SELECT record FROM releases WHERE deployment_id = ? ORDER BY version DESC"
-        return [from_json(json.loads(row[0]), Release) for row in self._database.rows(query, deployment_id)]
+        query = "SELECT record FROM releases WHERE deployment_id = ? ORDER BY version DESC LIMIT ?"
+        return [from_json(json.loads(row[0]), Release) for row in self._database.rows(query, deployment_id, limit)]
 
     def release(self, release_id: str) -> Release:
         (row,) = self._database.rows("SELECT record FROM releases WHERE id = ?", release_id)

@@ -16,11 +16,11 @@ class TeamAccounts:
         self._vault = vault
 
     def entries(self, team: str) -> list[AccountEntry]:
-        return [
-            AccountEntry(kind, name, value.get("url"), self._vault.created(f"{kind}:{team}")[name])
-            for kind in ("git", "mcp")
-            for name, value in self._vault.values(f"{kind}:{team}").items()
-        ]
+        entries = []
+        for kind in ("git", "mcp"):
+            values, created = self._vault.values(f"{kind}:{team}"), self._vault.created(f"{kind}:{team}")
+            entries += [AccountEntry(kind, name, value.get("url"), created[name]) for name, value in values.items()]
+        return entries
 
     def set_git(self, team: str, host: str, credential: GitCredential) -> None:
         if ":" in rules.label(credential.user, "user"):

@@ -46,38 +46,59 @@ class _Poll:
     """A laptop's, each with the last event from before it was followed. A deployment's are in its record."""
 
 
-class _Api:
-    def __init__(self, plane: Plane) -> None:
-        self._plane = plane
-        self._accounts = plane.accounts
+def router(plane: Plane) -> APIRouter:
+    routes = APIRouter(prefix="/v1")
+    _add_account(routes, plane)
+    _add_relay(routes, plane)
+    return routes
 
-    async def listing(self, request: Request) -> Any:
-        return {"entries": to_json(self._accounts.entries(self._team(request)))}
 
-    async def set_git(self, request: Request, host: str) -> None:
-        self._accounts.set_git(self._team(request), host, await read_json(request, GitCredential))
+def _add_account(routes: APIRouter, plane: Plane) -> None:
+    accounts = plane.accounts
 
-    async def set_mcp(self, request: Request, name: str) -> None:
-        self._accounts.set_mcp(self._team(request), name, await read_json(request, McpConnection))
+    @routes.get("/account")
+    async def listing(request: Request) -> Any:
+        return {"entries": to_json(accounts.entries(plane.member(request.scope).team))}
 
-    async def unset(self, request: Request, kind: str, name: str) -> Any:
-        return {"removed": self._accounts.remove(self._team(request), kind, name)}
+    @routes.put("/account/git/{host}")
+    async def set_git(request: Request, host: str) -> None:
+        accounts.set_git(plane.member(request.scope).team, host, await read_json(request, GitCredential))
 
-    async def shared_git(self, request: Request, host: str) -> Any:
-        return {"token": self._accounts.shared_token(self._reader(request)[0], host)}
+    @routes.get("/account/git/{host}")
+    async def shared_git(request: Request, host: str) -> Any:
+        return {"token": accounts.shared_token(_reader(plane, request)[0], host)}
 
-    async def mcp(self, request: Request, name: str) -> Any:
-        return to_json(self._accounts.mcp(self._reader(request)[0], name))
+    @routes.put("/account/mcp/{name}")
+    async def set_mcp(request: Request, name: str) -> None:
+        accounts.set_mcp(plane.member(request.scope).team, name, await read_json(request, McpConnection))
 
-    async def webhook(self, request: Request) -> Any:
-        team = self._team(request)
-        secret = None if (await read_json(request, _Webhook)).rotate else self._accounts.webhook_secret(team)
-        urls = {forge: f"{self._plane.url}/v1/hooks/{team}/{forge}" for forge in FORGES}
-        return {"urls": urls, "secret": secret or self._accounts.renew_webhook_secret(team)}
+    @routes.get("/account/mcp/{name}")
+    async def mcp(request: Request, name: str) -> Any:
+        return to_json(accounts.mcp(_reader(plane, request)[0], name))
 
-    async def receive(self, request: Request, team: str, forge: str) -> Any:
+    @routes.delete("/account/{kind}/{name}")
+    async def unset(request: Request, kind: str, name: str) -> Any:
+        return {"removed": accounts.remove(plane.member(request.scope).team, kind, name)}
+
+    @routes.get("/account/webhook")
+    async def has_webhook(request: Request) -> Any:
+        return {"hasSecret": accounts.webhook_secret(plane.member(request.scope).team) is not None}
+
+    @routes.post("/account/webhook")
+    async def webhook(request: Request) -> Any:
+        team = plane.member(request.scope).team
+        secret = None if (await read_json(request, _Webhook)).rotate else accounts.webhook_secret(team)
+        urls = {forge: f"{plane.url}/v1/hooks/{team}/{forge}" for forge in FORGES}
+        return {"urls": urls, "secret": secret or accounts.renew_webhook_secret(team)}
+
+
+def _add_relay(routes: APIRouter, plane: Plane) -> None:
+    events = plane.events
+
+    @routes.post("/hooks/{team}/{forge}")
+    async def receive(request: Request, team: str, forge: str) -> Any:
         channel, refusal = _channel(forge), "The signature is missing or wrong."
-        if not (secret := self._accounts.webhook_secret(team)):
+        if not (secret := plane.accounts.webhook_secret(team)):
             raise UnauthenticatedError(refusal, code="invalid_signature")
         incoming = web.Request(headers=dict(request.headers), body=await read_bytes(request, web.MAX_BODY_BYTES))
         if not await in_thread(lambda: channel.verify(incoming, secret)):
@@ -88,38 +109,38 @@ class _Api:
         headers = {name: value for name, value in incoming.headers.items() if name.startswith(_KEPT_HEADERS)}
         headers.pop("x-gitlab-token", None)
         fingerprint = hashlib.sha256(json.dumps(headers, sort_keys=True).encode() + incoming.body).hexdigest()
-        added = self._plane.events.add(team, repo, forge, fingerprint, headers, incoming.body)
-        return {"ok": True, "accepted": int(added)}
+        return {"ok": True, "accepted": int(events.add(team, repo, forge, fingerprint, headers, incoming.body))}
 
-    async def last_event(self, request: Request) -> Any:
-        self._reader(request)
-        return {"last": self._plane.events.last_id()}
+    @routes.get("/events")
+    async def last_event(request: Request) -> Any:
+        _reader(plane, request)
+        return {"last": events.last_id()}
 
-    async def poll(self, request: Request) -> Response:
+    @routes.post("/events")
+    async def poll(request: Request) -> Response:
         """Waits for events past the reader's cursor."""
-        self._reader(request)
+        team, deployment = _reader(plane, request)
         asked = await read_json(request, _Poll)
-        found, after = self._page(request, asked)
+        rules.repos(asked.repos)
+        if not 0 <= asked.after <= events.last_id():
+            raise InvalidError("The cursor is not one of this control plane's. Was it restored from a backup?")
+
+        def followed() -> dict[str, int]:
+            return deployment.record.event_repos if deployment else asked.repos
+
+        found, after = events.page(team, followed(), asked.after)
         if not found:
-            await self._plane.events.wait(POLL_SECONDS)
-            found, after = self._page(request, asked)
+            await events.wait(lambda owner, repo: owner == team and repo in followed(), POLL_SECONDS)
+            _reader(plane, request)  # Its key may have been revoked meanwhile.
+            found, after = events.page(team, followed(), asked.after)
         return Response(msgspec.json.encode({"events": found, "next": after}), media_type="application/json")
 
-    def _page(self, request: Request, asked: _Poll) -> tuple[list[Any], int]:
-        team, deployment = self._reader(request)
-        rules.repos(asked.repos)
-        if not 0 <= asked.after <= self._plane.events.last_id():
-            raise InvalidError("The cursor is not one of this control plane's. Was it restored from a backup?")
-        return self._plane.events.page(team, deployment.record.event_repos if deployment else asked.repos, asked.after)
 
-    def _team(self, request: Request) -> str:
-        return self._plane.member(request.scope).team
-
-    def _reader(self, request: Request) -> tuple[str, Supervisor | None]:
-        """A member, or a deployment, whose own key opens nothing else."""
-        if deployment := self._plane.fleet.by_own_key(bearer(request.scope)):
-            return deployment.record.team, deployment
-        return self._team(request), None
+def _reader(plane: Plane, request: Request) -> tuple[str, Supervisor | None]:
+    """The team of a member, or of a deployment, whose own key opens nothing else."""
+    if deployment := plane.fleet.by_own_key(bearer(request.scope)):
+        return deployment.record.team, deployment
+    return plane.member(request.scope).team, None
 
 
 def _channel(forge: str) -> _Forge:
@@ -128,22 +149,3 @@ def _channel(forge: str) -> _Forge:
         raise NotFoundError(f"The control plane has no pack for the forge '{shorten(forge, 40)}'.")
     channel: _Forge = registry.load(kinds[forge].load)()
     return channel
-
-
-def router(plane: Plane) -> APIRouter:
-    routes, api = APIRouter(prefix="/v1"), _Api(plane)
-    table: list[tuple[str, str, Any]] = [
-        ("GET", "/account", api.listing),
-        ("PUT", "/account/git/{host}", api.set_git),
-        ("GET", "/account/git/{host}", api.shared_git),
-        ("PUT", "/account/mcp/{name}", api.set_mcp),
-        ("GET", "/account/mcp/{name}", api.mcp),
-        ("DELETE", "/account/{kind}/{name}", api.unset),
-        ("POST", "/account/webhook", api.webhook),
-        ("POST", "/hooks/{team}/{forge}", api.receive),
-        ("GET", "/events", api.last_event),
-        ("POST", "/events", api.poll),
-    ]
-    for method, path, endpoint in table:
-        routes.add_api_route(path, endpoint, methods=[method], response_model=None)
-    return routes

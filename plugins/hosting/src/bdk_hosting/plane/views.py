@@ -11,7 +11,7 @@ SHOWN_RELEASES = 50
 def view_of(plane: Plane, supervisor: Supervisor, history: int = SHOWN_RELEASES) -> DeploymentView:
     record = supervisor.record
     current = plane.records.release(record.release_id) if record.release_id else None
-    releases = plane.records.releases(record.id)[:history] if history else []
+    releases = plane.records.releases(record.id, history)
     return DeploymentView(
         slug=record.slug,
         team=record.team,
