@@ -83,7 +83,13 @@ def test_one_result_drives_every_report(tmp_path):
 def test_usage(tmp_path):
     root = project(tmp_path, CASES)
     assert run("eval", "--list", "--json", "--tag", "none", cwd=root).json == []
-    for words in (["--tag", "none"], ["--max-concurrency", "201"], ["status"]):
+    for words in (
+        ["--tag", "none"],
+        ["--tag", "good", "--tag", "godo"],
+        ["--out", "evals/a.eval.py/r"],
+        ["--max-concurrency", "201"],
+        ["status"],
+    ):
         assert run("eval", *words, cwd=root).returncode == 2
 
 

@@ -35,6 +35,8 @@ def test_files_as_people_save_them(tmp_path, name, text):
         ("t.csv", b"a,b\n", "no rows"),
         ("t.csv", "a\né".encode("utf-16"), "not UTF-8"),
         ("t.jsonl", b"{}\n{", "Line 2"),
+        ("t.json", b'[{"a": 1, "a": 2}]', "'a' twice"),
+        ("t.yaml", b"- a: 1\n  a: 2", "line 1 has a key twice"),
         ("t.json", b"[1]", "Row 1"),
         ("t.yaml", b"- a: [", "line"),
     ],

@@ -6,7 +6,7 @@ approvals and limits are those of any other turn.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from bdk.context import Context
 from bdk.models import Deltas, Model, ModelError, ModelReply, ModelRequest
@@ -24,6 +24,9 @@ class Engine(ABC):
 
     It acts during a step, so a turn that a crash cut off fails rather than repeat that step.
     """
+
+    tool_names: ClassVar[Sequence[str]] = ()
+    """Those of `EngineTurn.tools`, so that evals can tell them from mistyped ones."""
 
     @abstractmethod
     def join(self, turn_id: str, context: Context) -> EngineTurn:

@@ -1,6 +1,7 @@
 """Assertions on events. Each records its outcome, and the case carries on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from bdk.events import DELTAS, TURN_ENDS, Event
 from bdk.text import shorten
 from bdk.trajectory import CallSummary, Trajectory
 from bdk_evals.expectations import SHOWN_CHARS, Expectation, fits, holds, show
+from bdk_evals.names import check_event
 from bdk_evals.results import AssertionResult, Severity
 
 ANY: Any = object()
@@ -84,6 +86,12 @@ def _allows(actual: object, wanted: object) -> bool:
     return wanted is ANY or fits(actual, wanted)
 
 
+def _check_pattern(what: str, wanted: object) -> None:
+    """Anything else would never equal a dict, as with the second name in `not_called_tool("a", "b")`."""
+    if not (wanted is ANY or isinstance(wanted, Mapping | re.Pattern | Expectation) or callable(wanted)):
+        raise TypeError(f"{what} is a dict, a compiled pattern, a function or an expectation, not {show(wanted)}")
+
+
 def _in_order(wanted: Sequence[str], seen: Iterable[str]) -> bool:
     if isinstance(wanted, str) or not wanted:
         raise TypeError("an order is a list of names")
@@ -94,9 +102,12 @@ def _in_order(wanted: Sequence[str], seen: Iterable[str]) -> bool:
 class Observed:
     """Some events of a session: one turn's, or the whole case's."""
 
-    def __init__(self, assertions: list[Assertion], prefix: str = "") -> None:
+    def __init__(self, whole: "Observed | None" = None, prefix: str = "") -> None:
         self.events: list[Event] = []
-        self.assertions = assertions
+        self.assertions: list[Assertion] = whole.assertions if whole else []
+        self.absent_calls: list[tuple[str, Any]] = whole.absent_calls if whole else []
+        """The tools and arguments of assertions that held because there was no such call."""
+        self.named_tools: set[str] = whole.named_tools if whole else set()
         self.checked_through = -1
         """The index of the last event that `succeeded()` or `failed()` saw."""
         self._prefix = prefix
@@ -152,11 +163,11 @@ class Observed:
         self, name: str, args: Any = ANY, *, output: Any = ANY, status: str | None = None, count: Count = None
     ) -> Assertion:
         label = _label("called_tool", name, args=args, output=output, status=status, count=count)
-        return self._on_calls(label, _is_enough(self._count_calls(name, args, output, status), count))
+        return self._on_call(label, name, args, output, status, count)
 
     def not_called_tool(self, name: str, args: Any = ANY, *, status: str | None = None) -> Assertion:
         label = _label("not_called_tool", name, args=args, status=status)
-        return self._on_calls(label, not self._count_calls(name, args, ANY, status))
+        return self._on_call(label, name, args, ANY, status, 0)
 
     def tool_order(self, names: Sequence[str]) -> Assertion:
         return self._on_calls(_label("tool_order", names), _in_order(names, (c.tool_name for c, _ in self._calls())))
@@ -171,15 +182,14 @@ class Observed:
         return self._on_calls("no_failed_actions()", all(status != "failed" for _, status in self._calls()))
 
     def loaded_skill(self, name: str) -> Assertion:
-        loads = self._count_calls("load_skill", {"name": name}, ANY, "completed")
-        return self._on_calls(_label("loaded_skill", name), loads > 0)
+        return self._on_call(_label("loaded_skill", name), "load_skill", {"name": name}, ANY, "completed", None)
 
     def called_subagent(
         self, name: str, task: Any = ANY, *, output: Any = ANY, status: str | None = None, count: Count = None
     ) -> Assertion:
         args = {"subagent": name} | ({} if task is ANY else {"task": task})
         label = _label("called_subagent", name, task=task, output=output, status=status, count=count)
-        return self._on_calls(label, _is_enough(self._count_calls("delegate", args, output, status), count))
+        return self._on_call(label, "delegate", args, output, status, count)
 
     def asked_approval(self, name: str, args: Any = ANY) -> Assertion:
         data = {"toolName": name} | ({} if args is ANY else {"args": args})
@@ -202,6 +212,7 @@ class Observed:
         return self.record(label, holds(predicate, self.events), self._types())
 
     def max_cost(self, usd: float) -> Assertion:
+        self._need_a_turn(_label("max_cost", usd))
         cost = self.trajectory.cost.total_usd
         message = "The model's price is unknown" if cost is None else f"It cost ${cost:.6f}"
         return self.record(_label("max_cost", usd), cost is not None and cost <= usd, message)
@@ -248,20 +259,30 @@ class Observed:
                 statuses.setdefault(scope + data["callId"], "failed" if data.get("isError") else "completed")
         return [(call, statuses.get(key, "pending")) for key, call in calls.items()]
 
-    def _count_calls(self, name: str, args: Any, output: Any, status: str | None) -> int:
+    def _on_call(self, label: str, name: str, args: Any, output: Any, status: str | None, count: Count) -> Assertion:
+        _check_pattern("args", args)
         if not isinstance(name, str):
             raise TypeError(f"name one tool as text, not {show(name)}")
         if status not in (None, "completed", "failed", "pending", "rejected"):
             raise ValueError(f"status is 'completed', 'failed', 'pending' or 'rejected', not {status!r}")
-        return sum(
+        found = sum(
             call.tool_name == name
             and status in (None, actual)
             and _allows(call.args, args)
             and _allows(call.output, output)
             for call, actual in self._calls()
         )
+        self.named_tools.add(name)
+        if (passed := _is_enough(found, count)) and not found:
+            self.absent_calls.append((name, args))
+        return self._on_calls(label, passed)
+
+    def _need_a_turn(self, label: str) -> None:
+        if not self.events:
+            raise TypeError(f"{label} has nothing to look at. Put `await t.send(…)` before it")
 
     def _on_calls(self, label: str, passed: bool) -> Assertion:
+        self._need_a_turn(label)
         calls = (
             f"{call.tool_name}({show(call.args)}) {status}: {shorten(repr(call.output), SHOWN_CHARS // 2)}"
             for call, status in self._calls()
@@ -269,8 +290,14 @@ class Observed:
         return self.record(label, passed, "" if passed else _listing("Tool calls", calls))
 
     def _on_events(self, label: str, kind: str, data: Any, count: Count) -> Assertion:
+        self._need_a_turn(label)
         found = [event.data for event in self.events if event.type == kind]
-        passed = _is_enough(sum(_allows(each, data) for each in found), count)
+        _check_pattern("data", data)
+        check_event(kind, data, {field for each in found for field in each})
+        matching = sum(_allows(each, data) for each in found)
+        passed = _is_enough(matching, count)
+        if passed and not matching and isinstance(data, Mapping) and isinstance(data.get("toolName"), str):
+            self.absent_calls.append((data["toolName"], data.get("args")))
         return self.record(label, passed, "" if passed else _listing(f"{kind} events", map(show, found)))
 
     def _types(self) -> str:

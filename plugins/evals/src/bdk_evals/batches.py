@@ -75,13 +75,14 @@ class Batches:
         batch = Batch(
             eval_id=new_id("eval"), selection=selection, total=len(suite.to_run(selection)), created_at=timestamp()
         )
-        for old in (await self.recent())[suite.config.max_playground_runs - 1 :]:
-            if old.status != "running":
-                await self._forget(old)
+        recent = await self.recent()
         if len(self._tasks) >= MAX_RUNNING:
             raise OverloadedError(f"{MAX_RUNNING} batches are running. Wait for one, or cancel it.")
         await self._save(_Stored(batch=batch, holder=self._store.process), ABSENT)
         self._launch(batch.eval_id, suite)
+        for old in recent[suite.config.max_playground_runs - 1 :]:
+            if old.status != "running":
+                await self._forget(old)
         return batch
 
     async def recent(self) -> list[Batch]:

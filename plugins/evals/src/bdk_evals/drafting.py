@@ -1,5 +1,6 @@
 """Writes a case that replays a real conversation."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -11,9 +12,7 @@ from bdk.trajectory import TurnSummary, summarize_turns
 from bdk_evals.hiding import in_strings
 
 
-def draft_case(
-    session: Session, events: Sequence[Event], reads: Collection[str], writes: Collection[str], redactor: Redactor
-) -> str:
+def draft_case(session: Session, events: Sequence[Event], reads: Collection[str], redactor: Redactor) -> str:
     """Every tool that is not known only to read is stubbed, so that running the case repeats no real action."""
 
     def literal(value: Any) -> str:
@@ -24,7 +23,7 @@ def draft_case(
             if call.tool_name not in reads and not call.is_error:
                 yield f"t.stub({call.tool_name!r}, {literal(call.output)})"
         yield f"turn = await t.send({literal(turn.user_text)})"
-        yield from _answers([event for event in events if event.turn_id == turn.turn_id])
+        yield from _answers(by_turn[turn.turn_id])
         if turn.status != "parked":
             yield "turn.succeeded()"
         for call in turn.tool_calls:
@@ -34,6 +33,9 @@ def draft_case(
         if turn.assistant_text:
             yield f"turn.check(turn.reply, similarity({literal(turn.assistant_text)}))"
 
+    by_turn: dict[str | None, list[Event]] = defaultdict(list)
+    for event in events:
+        by_turn[event.turn_id].append(event)
     turns = [turn for turn in summarize_turns(events) if turn.user_text and turn.status != "cancelled"]
     if not turns:
         raise InvalidError("The session has no turn to make a case of.")
@@ -41,7 +43,7 @@ def draft_case(
         "tags": ["from-session"],
         "as_of": session.as_of and session.as_of.isoformat(),
         "attributes": session.attributes,
-        "stubs": dict.fromkeys(sorted(writes), "Done.") | dict(_delegated_results(events, reads)),
+        "stubs": {"*": "Done."} | dict(_delegated_results(events, reads)),
     }
     listed = "".join(f"    {name}={literal(value)},\n" for name, value in options.items() if value)
     body = "\n".join("".join(f"    {line}\n" for line in lines_of(turn)) for turn in turns)

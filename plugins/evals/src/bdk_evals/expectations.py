@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from attrs import frozen
@@ -43,6 +43,8 @@ def holds(predicate: Callable[[Any], object], value: object) -> bool:
     outcome = predicate(value)
     if hasattr(outcome, "__await__"):
         raise TypeError("a predicate must be a plain function, not an async one")
+    if isinstance(outcome, Iterator):
+        raise TypeError("a predicate gave an iterator, which is always true: put any() or all() around it")
     return bool(outcome)
 
 
@@ -64,13 +66,18 @@ def includes(part: object, *, ignore_case: bool = False) -> Expectation:
     if part is None or part == "":
         raise ValueError("includes() was given nothing to look for")
 
+    if ignore_case and isinstance(part, re.Pattern):
+        part = re.compile(part.pattern, part.flags | re.IGNORECASE)
+
+    def folded(value: Any) -> Any:
+        return value.casefold() if ignore_case and isinstance(value, str) else value
+
     def measure(value: Any) -> bool:
         if isinstance(value, list | tuple | set):
-            return any(fits(item, part) for item in value)
+            return any(fits(folded(item), folded(part)) for item in value)
         if isinstance(part, re.Pattern):
             return fits(value, part)
-        text, wanted = as_text(value), as_text(part)
-        return wanted.casefold() in text.casefold() if ignore_case else wanted in text
+        return folded(as_text(part)) in folded(as_text(value))
 
     return Expectation(f"includes({show(part)})", measure)
 

@@ -28,11 +28,33 @@ HELPERS = {"_assert_held": _held, "_assert_broken": BrokenAssertError}
 
 
 def compile_file(file: Path) -> CodeType:
-    tree = _Rewriter().visit(ast.parse(file.read_bytes(), str(file)))
+    tree = _Rewriter(file).visit(ast.parse(file.read_bytes(), str(file)))
     return compile(ast.fix_missing_locations(tree), str(file), "exec", dont_inherit=True)
 
 
 class _Rewriter(ast.NodeTransformer):
+    """Also refuses the slips that Python accepts, and that would leave something unchecked."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def _refusal(self, problem: str, node: ast.stmt) -> SyntaxError:
+        return SyntaxError(problem, (str(self._file), node.lineno, 1, ""))
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        defined = set()
+        for each in node.body:
+            if isinstance(each, ast.AsyncFunctionDef):
+                if each.name in defined:
+                    raise self._refusal(f"{each.name} is defined twice, so only the last would run", each)
+                defined.add(each.name)
+        return self.generic_visit(node)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        if isinstance(node.value, ast.Attribute | ast.Compare):
+            raise self._refusal(f"`{ast.unparse(node.value)}` checks nothing: call it, or put assert before it", node)
+        return node
+
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         source, test = ast.Constant(f"assert {ast.unparse(node.test)}"), node.test
         values = ast.Dict([], [])
@@ -50,7 +72,7 @@ class _Rewriter(ast.NodeTransformer):
         elif isinstance(test, ast.UnaryOp):
             test = ast.UnaryOp(test.op, kept(test.operand))
         elif isinstance(test, ast.Tuple) and test.elts:
-            raise SyntaxError("this assert of a tuple always holds: remove its parentheses", (None, node.lineno, 1, ""))
+            raise self._refusal("this assert of a tuple always holds: remove its parentheses", node)
         else:
             test = kept(test)
         held = ast.Call(ast.Name("_assert_held", ast.Load()), [source], [])

@@ -115,6 +115,7 @@ async def _play(t: Trial, case: Case) -> None:
     except AssertionError as error:
         t.record(error.source if isinstance(error, BrokenAssertError) else "assert", 0, str(error))
     t.refuse_unawaited()
+    await t.refuse_unknown_calls()
     await asyncio.gather(*t.judge.tasks)
 
 

@@ -1,12 +1,9 @@
 """Finds a project's cases, and selects among them."""
 
-import ast
 import inspect
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -18,10 +15,12 @@ from bdk.info import Diagnostic
 from bdk.project import Project
 from bdk.text import shorten
 from bdk_evals.cases import Config, Definition
+from bdk_evals.names import unknown
 from bdk_evals.plain_asserts import HELPERS, compile_file
 from bdk_evals.results import CaseInfo, Selection
 from bdk_evals.tables import Row, as_rows, read_table
 from bdk_runtime.loading.builder import Builder
+from bdk_runtime.loading.explain import suggest
 from bdk_runtime.loading.loader import builder_for
 
 FOLDER = "evals"
@@ -42,24 +41,27 @@ class Suite:
     cases: list[Case]
 
     def matching(self, selection: Selection) -> list[Case]:
-        ids = {_as_id(each) for each in selection.ids}
+        ids, tags = {_as_id(each) for each in selection.ids}, set(selection.tags)
         return [
             case
             for case in self.cases
             if (not ids or not ids.isdisjoint(_prefixes(case.info.id)))
-            and (not selection.tags or not set(selection.tags).isdisjoint(case.info.tags))
+            and (not tags or not tags.isdisjoint(case.info.tags))
         ]
 
     def to_run(self, selection: Selection) -> list[Case]:
-        """A mistyped id is refused, even beside good ones, or a release would be gated on less than was meant."""
+        """A mistyped id or tag is refused, even beside good ones, or a gate would check less than was meant."""
         if not self.cases:
             raise UsageError(f"The project has no cases. Write one in {FOLDER}/NAME{SUFFIX}.", code="no_cases")
         known = {prefix for case in self.cases for prefix in _prefixes(case.info.id)}
         for wanted in map(_as_id, selection.ids):
             if wanted not in known:
-                close = get_close_matches(wanted[:200], known, n=1)
-                hint = f"Did you mean {close[0]}?" if close else "See bdk eval --list."
+                hint = suggest(wanted[:200], known) or "See bdk eval --list."
                 raise UsageError(f"No case matches '{shorten(wanted)}'. {hint}", code="no_cases")
+        tags = {tag for case in self.cases for tag in case.info.tags}
+        for tag in selection.tags:
+            if tag not in tags:
+                raise UsageError(unknown("tag", tag, tags), code="no_cases")
         if not (cases := self.matching(selection)):
             raise UsageError(f"No case matches the tags {shorten(', '.join(selection.tags))}.", code="no_cases")
         return cases
@@ -107,14 +109,19 @@ def _load(project: Project) -> tuple[Suite, list[Diagnostic]]:
                 raise InvalidError("The file must set `config = Config(...)`, from bdk_evals.")
             config = found
     cases: dict[str, Case] = {}
-    for file in sorted(folder.rglob("*.[pP][yY]")):
-        if not file.name.lower().endswith(SUFFIX) or any(part[0] == "." for part in file.relative_to(folder).parts):
-            continue
+    found_files = sorted(folder.rglob("*.[pP][yY]"))
+    files = [file for file in found_files if not any(part[0] == "." for part in file.relative_to(folder).parts)]
+    for file in (each for each in files if each.name.lower().endswith(SUFFIX)):
         with builder.reporting(file):
             for case in _cases_in(file, builder):
                 # Ids name files, and some file systems ignore letter case.
                 if cases.setdefault(case.info.id.casefold(), case) is not case:
                     raise InvalidError(f"Two cases have the id {case.info.id}.")
+    used = {inspect.getfile(inspect.unwrap(body)) for body in {case.definition.body for case in cases.values()}}
+    for file in (each for each in files if not each.name.lower().endswith(SUFFIX) and str(each) not in used):
+        with builder.reporting(file):
+            if re.search(rb"^@case\b", file.read_bytes(), re.MULTILINE):
+                raise InvalidError(f"Its cases would never run. End its name with {SUFFIX}, or import them.")
     return Suite(config, list(cases.values())), builder.project.diagnostics
 
 
@@ -135,9 +142,6 @@ def _cases_in(file: Path, builder: Builder) -> Iterator[Case]:
     definitions = dict.fromkeys(each for each in vars(_execute(file, builder)).values() if type(each) is Definition)
     if not definitions:
         raise InvalidError("The file has no case. Put @case above an `async def`.")
-    names = Counter(node.name for node in ast.parse(file.read_bytes()).body if isinstance(node, ast.AsyncFunctionDef))
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise InvalidError(f"{repeated[0]} is defined twice, so only the last would run.")
     stem = file.name[: -len(SUFFIX)]
     path = [*file.parent.relative_to(root / FOLDER).parts, *([] if stem == "index" else [stem])]
     for definition in definitions:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ class Row(dict[str, Any]):
         raise KeyError(f"The table has no column {name!r}. It has: {', '.join(map(str, self))}.")
 
     def __contains__(self, name: object) -> bool:
-        return _folded(name) in map(_folded, self)
+        return super().__contains__(name) or _folded(name) in map(_folded, self)
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401 - this is `get`
@@ -69,9 +70,18 @@ def _listed(data: object) -> list[Any]:
     return data
 
 
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise InvalidError(f"An object has the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} twice.")
+    return fields
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_object).decode
+
+
 def _read_json(text: str) -> list[Any]:
     try:
-        return _listed(json.loads(text))
+        return _listed(_decode(text))
     except json.JSONDecodeError as error:
         raise InvalidError(f"Line {error.lineno}, column {error.colno} is not JSON: {error.msg}.") from None
 
@@ -80,7 +90,7 @@ def _read_lines(text: str) -> Iterable[object]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
-                yield json.loads(line)
+                yield _decode(line)
             except json.JSONDecodeError as error:
                 raise InvalidError(f"Line {number} is not JSON: {error.msg}.") from None
 
@@ -90,6 +100,12 @@ def _read_yaml(text: str) -> list[Any]:
 
     class Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
         """Keeps an expected `no`, `12:30`, `0123` or `2027-01-03` as it was typed."""
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            keys = [key.value for key, _ in node.value if isinstance(key.value, str)] if node.id == "mapping" else []
+            if len(set(keys)) < len(keys):  # A row that lost its dash would replace the one before.
+                raise InvalidError(f"The block at line {node.start_mark.line + 1} has a key twice. Is a dash missing?")
+            return super().construct_mapping(node, deep)
 
     def as_json_would(loader: Any, node: Any) -> Any:
         typed = loader.construct_scalar(node)

@@ -18,6 +18,7 @@ from bdk.usage import Cost
 from bdk_evals import stubs
 from bdk_evals.assertions import Observed
 from bdk_evals.judges import Judge
+from bdk_evals.names import check_call
 from bdk_evals.recordings import Recording
 from bdk_evals.results import Selection
 from bdk_evals.suite import Case
@@ -67,7 +68,7 @@ class Turn(Observed):
 
 class Trial(Observed):
     def __init__(self, stage: Stage, case: Case, run_id: str, iteration: int, timeout: asyncio.Timeout) -> None:
-        super().__init__([])
+        super().__init__()
         self.iteration = iteration
         self.session_id: str | None = None
         self.turns: list[Turn] = []
@@ -123,14 +124,22 @@ class Trial(Observed):
 
     def refuse_unawaited(self) -> None:
         """Without its turn, a case that forbids a call would pass."""
-        unstarted = [(name, move) for name, move in self._moves if inspect.getcoroutinestate(move) == "CORO_CREATED"]
-        for _, move in unstarted:
-            move.close()
-        if unstarted:
-            raise InvalidError(f"t.{unstarted[0][0]}() never ran. Write `await t.{unstarted[0][0]}(…)`.")
+        for name, _ in self._unstarted():
+            raise InvalidError(f"t.{name}() never ran. Write `await t.{name}(…)`.")
+
+    async def refuse_unknown_calls(self) -> None:
+        """Those that assertions forbid, and those of the script that failed with no assertion on them."""
+        failed = (call for call in self.tool_calls if call.is_error) if self._script else ()
+        scripted = [(call.tool_name, None) for call in failed if call.tool_name not in self.named_tools]
+        if doubtful := [*self.absent_calls, *scripted]:
+            tools = [*await stubs.offered_tools(self._stage.host, self._case.attributes), *self._extra_tools]
+            for name, args in doubtful:
+                check_call(self._stage.host.project, tools, name, args)
 
     async def close(self) -> None:
         """Leave nothing running or parked."""
+        for _, move in self._unstarted():
+            move.close()
         for task in self.judge.tasks:
             task.cancel()
         if self._is_busy:
@@ -150,6 +159,9 @@ class Trial(Observed):
         )
         self.taped = True
         return recording
+
+    def _unstarted(self) -> list[tuple[str, Move]]:
+        return [(name, move) for name, move in self._moves if inspect.getcoroutinestate(move) == "CORO_CREATED"]
 
     def _watched(self, name: str, move: Move) -> Move:
         self._moves.append((name, move))
@@ -175,7 +187,7 @@ class Trial(Observed):
         # Cut off halfway, it would leave a turn running that nobody knows to stop.
         self._is_busy, self._delivery = True, asyncio.create_task(deliver())
         await asyncio.shield(self._delivery)
-        self.turns.append(Turn(self.assertions, f"turn {len(self.turns) + 1}: "))
+        self.turns.append(Turn(self, f"turn {len(self.turns) + 1}: "))
         return await self._follow()
 
     async def _prepare(self) -> Overrides:

@@ -11,7 +11,7 @@ from bdk.errors import describe
 from bdk.events import TURN_ENDS, Event
 from bdk.sessions import Session
 from bdk_acp.anonymous import check_caller
-from bdk_acp.engine.turn import CodingTurn
+from bdk_acp.engine.turn import ACTIONS, REQUESTS, CodingTurn
 
 PARKED_SECONDS = 45
 """How long a process waits for an approval. MCP clients commonly give up on a call after 60 s."""
@@ -20,6 +20,8 @@ logger = logging.getLogger("bdk.acp")
 
 
 class CodingAgent(Engine):
+    tool_names = (*ACTIONS, *REQUESTS)
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._turns: dict[str, tuple[CodingTurn, ExitStack]] = {}

@@ -19,6 +19,8 @@ from bdk_acp.engine.peer import Peer, start_peer
 from bdk_acp.engine.prompts import build_prompt, last_mark
 
 SOURCE = "coding agent"
+ACTIONS = [f"acp_{kind}" for kind in KINDS]
+REQUESTS = [REQUEST + kind for kind in KINDS]
 REPEAT_IT = "A person approved this call, but it has not run, as you were paused. Make exactly the same call again."
 _UNFINISHED = {
     "max_tokens": "reached its limit of tokens",
@@ -42,8 +44,8 @@ class CodingTurn:
         self._instructions_id = ""
         own = partial(Tool, description="The coding agent's own action.", parameters={}, timeout=None, source=SOURCE)
         self.tools = [
-            *(own(name=f"acp_{kind}", run=self._outcome, effect="read") for kind in KINDS),
-            *(own(name=f"{REQUEST}{kind}", run=self._outcome, needs_approval=True) for kind in KINDS),
+            *(own(name=name, run=self._outcome, effect="read") for name in ACTIONS),
+            *(own(name=name, run=self._outcome, needs_approval=True) for name in REQUESTS),
         ]
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:

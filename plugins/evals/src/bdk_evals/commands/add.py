@@ -64,7 +64,4 @@ class AddCase(TargetCommand[Added]):
         redactor = Redactor()
         redactor.learn_environment(info.hosting.secret_names)
         reads = {"delegate", *(tool.name for tool in tools if tool.effect == "read")}
-        writes = {tool.name for tool in tools} - reads
-        if info.subagents:
-            self.console.warn("Of the subagents' tools, only those that this session used are stubbed.")
-        return Added(id=f"{name}/conversation", file=file), draft_case(session, events, reads, writes, redactor)
+        return Added(id=f"{name}/conversation", file=file), draft_case(session, events, reads, redactor)

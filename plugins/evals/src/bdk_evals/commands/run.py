@@ -117,6 +117,8 @@ class RunEvals(TargetCommand[Outcome]):
         for name in ("out", "junit"):
             if (file := self.path_option(name)) and file.is_dir():
                 raise UsageError(f"--{name} takes a file, and {file} is a folder.")
+            if file and (obstacle := next((each for each in file.parents if each.is_file()), None)):
+                raise UsageError(f"--{name} cannot write {file}: {obstacle} is a file.")
         return Selection(
             ids=self.argument("ids") or [],
             tags=self.option("tag"),
@@ -214,7 +216,7 @@ class RunEvals(TargetCommand[Outcome]):
     def _publish(self, report: Report) -> Report:
         if self._baseline is not None:
             report = evolve(report, baseline=compare(self._baseline, report.results))
-        copies = [self.path_option("out"), Path(report.artifacts, "summary.json") if report.artifacts else None]
+        copies = [Path(report.artifacts, "summary.json") if report.artifacts else None, self.path_option("out")]
         for file in filter(None, copies):
             write_file(file, readable_json(to_json(report)))
         if xml_file := self.path_option("junit"):
