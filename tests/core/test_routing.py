@@ -21,6 +21,7 @@ def test_help_imports_nothing_heavy(bdk, words):
     assert "chirp" in done.stdout
     assert "pluggy" in imported
     assert not imported & {"cleo", "asyncio", "attr", "cattrs", "fastapi", "httpx", "aiohttp", "sample_commands"}
+    assert not imported & {"email", "zipfile", "pathlib"}, "as importlib.metadata brings"
 
 
 def test_a_commands_help(bdk):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.metadata import EntryPoint, distribution, entry_points
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
 import pluggy
 
-from bdk import hookspecs, plugin
+from bdk import distributions, hookspecs, plugin
+from bdk.distributions import EntryPoint
 from bdk.errors import ConflictError, UnsupportedError, describe
 from bdk.settings import SECRET_VARIABLES
 
@@ -91,7 +91,9 @@ class Registry:
 @cache
 def installed() -> Registry:
     """The packs in this environment."""
-    found = Registry([_read(entry) for entry in sorted(entry_points(group="bdk"), key=lambda entry: entry.name)])
+    manager = pluggy.PluginManager("bdk")
+    manager.add_hookspecs(hookspecs)
+    found = Registry([_read(entry, manager) for entry in sorted(distributions.entry_points("bdk"))])
     settings = (spec for claims in found.declared(plugin.Setting).claims.values() for _, spec in claims)
     SECRET_VARIABLES.update(name for spec in settings if spec.secret for name in (spec.name, *spec.aliases))
     return found
@@ -99,7 +101,7 @@ def installed() -> Registry:
 
 def version() -> str:
     """The version of bdk's core."""
-    return distribution("bdk-core").version
+    return distributions.version("bdk-core")
 
 
 def load(import_string: str) -> Any:
@@ -111,10 +113,8 @@ def load(import_string: str) -> Any:
         raise UnsupportedError(message, code="broken_pack") from error
 
 
-def _read(entry: EntryPoint) -> Pack:
-    # A manager for each pack, so that a failing one takes no other's results with it.
-    manager = pluggy.PluginManager("bdk")
-    manager.add_hookspecs(hookspecs)
+def _read(entry: EntryPoint, manager: pluggy.PluginManager) -> Pack:
+    """The manager holds one pack at a time, so that a failing one takes no other's results with it."""
     try:
         manager.register(entry.load(), entry.name)
         manager.check_pending()
@@ -125,6 +125,8 @@ def _read(entry: EntryPoint) -> Pack:
                 declarations.append(spec)
     except (Exception, SystemExit) as error:
         return Pack(entry, error=describe(error))
+    finally:
+        manager.unregister(name=entry.name)
     return Pack(entry, tuple(declarations))
 
 

@@ -5,8 +5,10 @@ key = API_KEY.get()
 """
 
 import os
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class Setting(NamedTuple):
@@ -36,8 +38,10 @@ SECRET_VARIABLES: set[str] = set()
 CONFIG_DIR = Setting("BDK_CONFIG_DIR", "The folder of stored credentials.", aliases=("AGENT_SERVE_CONFIG_DIR",))
 
 
-def config_dir() -> Path:
+def config_dir() -> "Path":
     """The user's folder for bdk's own files. It may not exist yet."""
+    from pathlib import Path
+
     if chosen := CONFIG_DIR.get():
         return Path(chosen).expanduser().absolute()
     from platformdirs import user_config_path

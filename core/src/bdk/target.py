@@ -10,10 +10,10 @@ from attrs import frozen
 
 from bdk.errors import UnsupportedError
 from bdk.events import Event
-from bdk.info import ProjectInfo, SkillContent, ToolInfo
 from bdk.sessions import Receipt, Send, Session, SessionPage
 
 if TYPE_CHECKING:
+    from bdk.info import ProjectInfo, SkillContent, ToolInfo
     from bdk.trajectory import CostReport
 
 
@@ -121,14 +121,14 @@ class Target(ABC):
         """Run a tool without the model. One that needs approval runs only if the operator passes `approved`."""
 
     @abstractmethod
-    async def info(self) -> ProjectInfo: ...
+    async def info(self) -> "ProjectInfo": ...
 
     @abstractmethod
-    async def tools(self) -> list[ToolInfo]:
+    async def tools(self) -> "list[ToolInfo]":
         """Unlike `info`, this includes the tools of live connections."""
 
     @abstractmethod
-    async def skill(self, name: str) -> SkillContent: ...
+    async def skill(self, name: str) -> "SkillContent": ...
 
     @abstractmethod
     async def artifacts(

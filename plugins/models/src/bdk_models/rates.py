@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 from platformdirs import user_cache_path
 
+from bdk.distributions import version
 from bdk.private_files import write_private
 
 _NEVER = datetime.max.replace(tzinfo=UTC)

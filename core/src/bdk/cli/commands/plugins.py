@@ -44,10 +44,8 @@ def _info(pack: registry.Pack) -> PackInfo:
     provides: dict[str, list[str]] = {}
     for spec in pack.declarations:
         provides.setdefault(registry.HOOKS[type(spec)].removeprefix("bdk_"), []).append(spec.name)
-    source = pack.entry.dist
-    return PackInfo(
-        pack.name, source.name if source else None, source.version if source else None, provides, pack.error
-    )
+    metadata = pack.entry.dist.metadata
+    return PackInfo(pack.name, metadata["Name"], metadata["Version"], provides, pack.error)
 
 
 def _status(pack: PackInfo) -> str:

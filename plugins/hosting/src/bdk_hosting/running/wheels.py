@@ -37,8 +37,8 @@ def _packages() -> Iterator[tuple[Distribution, str]]:
     """Other packs are borrowed like any library, unless they are editable, and so lie outside the site folders."""
     yield distribution("bdk-core"), "bdk"
     for pack in registry.installed().packs:
-        if (installed := pack.entry.dist) and not pack.error:
-            package = pack.entry.module.partition(".")[0]
+        if not pack.error:
+            installed, package = pack.entry.dist, pack.entry.module.partition(".")[0]
             editable = re.search(r'"editable":\s*true', installed.read_text("direct_url.json") or "")
             if editable or (package.startswith("bdk_") and installed.version == registry.version()):
                 yield installed, package

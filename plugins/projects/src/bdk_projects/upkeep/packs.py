@@ -75,7 +75,7 @@ async def install(installation: Installation, requirements: Sequence[str], *, ed
 
 def removable(names: Sequence[str]) -> list[str]:
     """The distributions of these packs. Raises a `BdkError` if one is not installed, or is needed."""
-    packs = {pack.name: pack.entry.dist.name for pack in registry.installed().packs if pack.entry.dist}
+    packs = {pack.name: pack.entry.dist.name for pack in registry.installed().packs}
     chosen: list[str] = list(dict.fromkeys(canonicalize_name(packs.get(name, name)) for name in names))
     present = installed()
     for name in chosen:
