@@ -9,7 +9,7 @@ from bdk.testing import write_project
 @pytest.fixture
 def sites(tmp_path, monkeypatch):
     files = {
-        "first/My.Pack-2.0+x.dist-info/METADATA": "Metadata-Version: 2.1\nName: My.Pack\nVersion: 2.0+x\n\nVersion: 9\n",
+        "first/My.Pack-2.0+x.dist-info/METADATA": "Metadata-Version: 2.1\nName: My.Pack\nVersion: 2.0+x\n\nVersion:9",
         "first/My.Pack-2.0+x.dist-info/entry_points.txt": (
             "[console_scripts]\r\nx = y:z\r\n\r\n[bdk]\r\n# old = gone\r\na=pack.plugin\r\n\r\n"
             "  b = pack:Hooks.inner [extra]\r\n[bdk.other]\r\nc = no\r\n"

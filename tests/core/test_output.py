@@ -107,7 +107,9 @@ def test_describe(bdk):
     assert "allWords  array of string" in bdk("echo", "--describe").stdout
     assert bdk("numbers", "--describe", "--json").json["run"]["outputSchema"]["type"] == "array"
     run = bdk("flood", "--describe", "--json").json["run"]
-    assert run == {"outputSchema": None, "reason": "It prints a line for each number."}
+    line = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    assert run == {"outputSchema": None, "reason": "It prints a line for each number.", "lineSchema": line}
+    assert "each line is object:\n  n  integer" in bdk("flood", "--describe").stdout
 
 
 def test_the_catalogue_builds_every_installed_command(bdk):

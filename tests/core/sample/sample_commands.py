@@ -108,12 +108,18 @@ class Shape(Command[Tree | Echoed]):
         return Tree([Tree([])])
 
 
+@frozen
+class Count:
+    n: int
+
+
 class Flood(Command[None]):
     streams = "It prints a line for each number."
+    emits = Count
 
     async def perform(self) -> None:
         for number in range(200_000):
-            self.emit({"n": number}, f"line {number}")
+            self.emit(Count(number), f"line {number}")
 
 
 class Wait(Command[None]):

@@ -58,6 +58,8 @@ class Command(Inputs, BaseCommand, ABC, Generic[Result]):
     """Print JSON unless `--text` is given, which the shell then adds."""
     streams: ClassVar[str | None] = None
     """If the command writes to stdout as it goes, a sentence on what it writes, for `--describe`."""
+    emits: ClassVar[Any] = None
+    """The type of the items that it passes to `emit`, from which `--describe` derives their schema."""
     forwards_options: ClassVar[bool] = False
     """After the first argument, take options that the command does not have as further arguments."""
     default_limit: ClassVar[int | None] = 100

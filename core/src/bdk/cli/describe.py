@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from bdk.cli.command import Command
 from bdk.cli.effects import Preview
@@ -36,6 +36,8 @@ class Output:
     output_schema: Schema | None
     reason: str | None = None
     """Why there is no schema, or what the command streams beside its result."""
+    line_schema: Schema | None = None
+    """Of each line that the command streams under `--json`."""
 
 
 @frozen
@@ -48,12 +50,11 @@ class Description:
     dry_run: Output | None
 
     def outline(self) -> str:
-        schema = self.run.output_schema
-        fields = table(_fields(schema, "  ")) if schema else ""
         blocks = [
             f"bdk {self.command}: {self.summary}",
-            f"Prints {_type_name(schema)} as JSON" + (f":\n{fields}" if fields else ".") if schema else "",
+            _outline("Prints {} as JSON", self.run.output_schema),
             self.run.reason,
+            _outline("With --json, each line is {}", self.run.line_schema),
             "--dry-run previews its changes." if self.dry_run else "",
         ]
         return "\n\n".join(filter(None, blocks))
@@ -65,7 +66,7 @@ def describe_command(command: Command[Any], *, enveloped: bool) -> Description:
     if enveloped:
         preview = _envelope("preview", preview)
         if run.output_schema:
-            run = Output(_envelope("data", run.output_schema), run.reason)
+            run = evolve(run, output_schema=_envelope("data", run.output_schema))
     return Description(
         str(command.name),
         command.description,
@@ -79,9 +80,10 @@ def describe_command(command: Command[Any], *, enveloped: bool) -> Description:
 def _output_of(command: Command[Any]) -> Output:
     try:
         kind = result_type(command)
+        line = wire_schema_of(command.emits, complete=True) if command.emits else None
         if kind is type(None):
-            return Output(None, command.streams or "It prints no result.")
-        return Output(wire_schema_of(kind, complete=True), command.streams)
+            return Output(None, command.streams or "It prints no result.", line)
+        return Output(wire_schema_of(kind, complete=True), command.streams, line)
     except (TypeError, NameError) as error:
         return Output(None, f"Its result has no schema ({describe(error)}).")
 
@@ -100,6 +102,13 @@ def _envelope(member: str, schema: Schema) -> Schema:
         "anyOf": [{"required": [member]}, {"required": ["error"]}],
         **definitions,
     }
+
+
+def _outline(sentence: str, schema: Schema | None) -> str:
+    if not schema:
+        return ""
+    fields = table(_fields(schema, "  "))
+    return sentence.format(_type_name(schema)) + (f":\n{fields}" if fields else ".")
 
 
 def _fields(schema: Schema, indent: str) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Mapping
 from datetime import datetime
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -11,7 +11,6 @@ import msgspec
 from bdk.clock import new_id
 from bdk.errors import InvalidError
 from bdk.events import Event
-from bdk.info import ProjectInfo, SkillContent, ToolInfo
 from bdk.sessions import Receipt, Send, Session, SessionPage
 from bdk.target import Artifact, LogPage, Target, ToolOutcome
 from bdk.trajectory import CostReport
@@ -20,6 +19,9 @@ from bdk_client import DEFAULT_URL
 from bdk_client.connection import READ_TIMEOUT, Connection
 from bdk_client.failures import not_an_agent
 from bdk_client.following import download, follow
+
+if TYPE_CHECKING:  # Most commands need none of these, and defining them takes a twentieth of such a command.
+    from bdk.info import ProjectInfo, SkillContent, ToolInfo
 
 T = TypeVar("T")
 
@@ -137,13 +139,19 @@ class Client(Target):
         answer = await self.request("POST", f"/v1/tools/{_segment(name)}", json=body, timeout=None)
         return self._parse(answer, ToolOutcome)
 
-    async def info(self) -> ProjectInfo:
+    async def info(self) -> "ProjectInfo":
+        from bdk.info import ProjectInfo
+
         return self._parse(await self.request("GET", "/v1/info"), ProjectInfo)
 
-    async def tools(self) -> list[ToolInfo]:
+    async def tools(self) -> "list[ToolInfo]":
+        from bdk.info import ToolInfo
+
         return self._parse(await self.request("GET", "/v1/tools"), list[ToolInfo], "tools")
 
-    async def skill(self, name: str) -> SkillContent:
+    async def skill(self, name: str) -> "SkillContent":
+        from bdk.info import SkillContent
+
         return self._parse(await self.request("GET", f"/v1/skills/{_segment(name)}"), SkillContent)
 
     async def artifacts(

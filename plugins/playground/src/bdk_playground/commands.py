@@ -30,6 +30,7 @@ class OpenPlayground(TargetCommand[None]):
     default_target = "url"
     refused_targets = ("ephemeral",)
     streams = _STREAMS
+    emits = Link
     options = [value_option("session", "Open this session."), _PRINT]
 
     async def perform(self) -> None:
@@ -62,6 +63,7 @@ class ServeDocs(Command[None]):
     """Serves the manual until Ctrl-C. It needs no project and no network."""
 
     streams = _STREAMS
+    emits = Link
     options = [
         value_option("port", "The port. The default is any free one."),
         value_option("host", "The address to listen on.", default="127.0.0.1"),

@@ -44,6 +44,7 @@ class Serve(Command[None]):
     """
 
     streams = "It prints `Listening on URL` when ready, and logs to stderr."
+    emits = Listening
     always_dev: ClassVar[bool] = False
     options = [
         DIR,

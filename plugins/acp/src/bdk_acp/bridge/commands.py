@@ -36,6 +36,7 @@ class RunBridge(Command[None]):
     """Connects this machine to the control plane, until Ctrl-C. Only you can reach it, and only what you name here."""
 
     streams = "It prints a line each time that it connects."
+    emits = Connected
     options = [
         option("name", "n", "The bridge's name. The default is this machine's.", flag=False),
         value_option("agent", f"The ACP agent's command, or one of: {', '.join(COMMANDS)}. It works in this folder."),

@@ -1,5 +1,5 @@
 import asyncio
-from typing import Any
+from typing import Any, TypedDict
 
 from bdk.cli.options import flag_option
 from bdk.cli.targets import TargetCommand
@@ -8,11 +8,22 @@ from bdk_sessions.summaries import brief
 _POLL_SECONDS = 0.5
 
 
+class Entry(TypedDict):
+    """An entry may have further fields, such as the session's id."""
+
+    seq: int
+    at: str
+    level: str
+    logger: str
+    message: str
+
+
 class FollowLogs(TargetCommand[None]):
     """Prints the server's recent log entries, then new ones until Ctrl-C."""
 
     default_target = "url"
-    streams = "It prints a line for each log entry; with --json, each line is JSON."
+    streams = "It prints a line for each log entry."
+    emits = Entry
     options = [flag_option("once", "Print what is there, and exit.")]
 
     async def perform(self) -> None:
