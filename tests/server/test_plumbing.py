@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from bdk.errors import ConflictError, NotFoundError
 from bdk.plugin import RouterSpec
+from bdk.redaction import Redactor
 from bdk_server.logs import MAX_FIELD_CHARS, RING_ENTRIES, LogHandler, LogRing
-from bdk_server.redaction import Redactor
 from bdk_server.routing import Routes
 from bdk_server.web.errors import use_error_shape
 from bdk_server.web.ports import listen, local_url

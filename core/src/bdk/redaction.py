@@ -26,9 +26,9 @@ _SHAPES = re.compile(
 
 def without_secrets(text: str, *, shapes: bool = True) -> str:
     """`text` without the secrets that are in the environment now. It is meant for errors, not for a hot path."""
-    redactor = Redactor()
-    redactor.learn_environment()
-    return redactor.text(text, shapes=shapes)
+    current = Redactor()
+    current.learn_environment()
+    return current.text(text, shapes=shapes)
 
 
 class Redactor:
@@ -45,10 +45,10 @@ class Redactor:
         self._secrets = sorted({*self._secrets, *new}, key=len, reverse=True)
 
     def learn_named(self, values: Mapping[str, object]) -> None:
-        for name, value in values.items():
+        for name in values:
             is_secret = name in SECRET_VARIABLES or _is_secret_name(name)
-            if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(value))):
-                self.learn(value)
+            if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(values.get(name)))):
+                self.learn(values.get(name))
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
@@ -57,7 +57,10 @@ class Redactor:
     def text(self, text: str, *, shapes: bool = True) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        return _SHAPES.sub(lambda match: (match[1] or match[2]) + HIDDEN, text) if shapes else text
+        # Far quicker than the pattern, whose every match holds one of these.
+        if shapes and ("=" in text or "://" in text or "bearer " in text.lower()):
+            return _SHAPES.sub(lambda match: (match[1] or match[2]) + HIDDEN, text)
+        return text
 
     def value(self, value: Any) -> Any:
         """Any value, as JSON."""
@@ -71,6 +74,10 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         return self.text(str(value).encode(errors="replace").decode())
+
+
+redactor = Redactor()
+"""The process's own, as the environment and the loggers are. A server tells it of secrets that are in no variable."""
 
 
 @lru_cache(maxsize=1024)

@@ -1,10 +1,11 @@
-"""Keeps other people's text from acting on a terminal."""
+"""Makes other people's text fit to show."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 # C0 and C1 controls except tab and newline, the bidirectional overrides, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECRET_CHARS = 4096
 
 
 def printable(text: str) -> str:
@@ -12,10 +13,19 @@ def printable(text: str) -> str:
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
 
 
-def shorten(text: str, width: int = 100) -> str:
-    """One line of at most `width` characters."""
-    line = " ".join(text[: width * 8].split())
-    return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
+def shorten(text: str, width: int = 100, *, keep_end: bool = False) -> str:
+    """One line of at most `width` characters. Secrets go before a cut, as nothing could tell half of one afterwards."""
+    reach = width * 8
+    if len(text) <= reach and len(line := " ".join(text.split())) <= width:
+        return line
+    from bdk.redaction import redactor, without_secrets
+
+    near = text[-reach - _SECRET_CHARS :] if keep_end else text[: reach + _SECRET_CHARS]
+    near = without_secrets(redactor.text(near, shapes=False))
+    line = " ".join((near[-reach:] if keep_end else near[:reach]).split())
+    if len(line) <= width and len(text) <= reach:
+        return line
+    return "…" + line[max(len(line) - width + 1, 0) :] if keep_end else line[: width - 1] + "…"
 
 
 def camel(name: str) -> str:

@@ -93,8 +93,8 @@ class _Worker:
         status = await self._process.wait()
         if status == -9:
             return "The embedded model was killed, most likely for lack of memory. Free some, or use a smaller model."
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 300))
-        last_words = shorten(self._log.read().decode(errors="replace"), 300)
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2**16))
+        last_words = shorten(self._log.read().decode(errors="replace"), 300, keep_end=True)
         return f"The embedded model's engine ended with status {status}. {last_words}".strip()
 
     async def end(self) -> None:

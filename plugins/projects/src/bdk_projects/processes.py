@@ -15,5 +15,5 @@ async def output_of(argv: Sequence[str | Path], *, cwd: Path, env: Mapping[str, 
     except OSError as error:
         raise BdkError(f"Cannot run {argv[0]}: {error.strerror}.") from None
     if status:
-        raise BdkError(f"{Path(argv[0]).name} failed: {shorten((errors or output)[-600:], 600)}")
+        raise BdkError(f"{Path(argv[0]).name} failed: {shorten(errors or output, 600, keep_end=True)}")
     return output

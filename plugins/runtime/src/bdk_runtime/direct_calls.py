@@ -8,6 +8,7 @@ from bdk.errors import ForbiddenError, InvalidError, NotFoundError
 from bdk.schema import plain
 from bdk.sessions import Caller, Session
 from bdk.target import ToolOutcome
+from bdk.text import shorten
 from bdk.tools import Tool
 from bdk_runtime.context import RunContext
 from bdk_runtime.sessions.requests import Record
@@ -22,7 +23,7 @@ async def call_directly(
 ) -> ToolOutcome:
     tool = host.project.tools.get(name) or (await host.tools(host.project, session)).get(name)
     if tool is None:
-        raise NotFoundError(f"The agent has no tool {name[:100]!r}.", code="unknown_tool")
+        raise NotFoundError(f"The agent has no tool {shorten(name)!r}.", code="unknown_tool")
     try:
         given = plain(given)
         arguments = parse_arguments(tool, given)

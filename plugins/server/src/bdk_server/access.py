@@ -9,9 +9,9 @@ from typing import Any
 from attrs import frozen
 
 from bdk.errors import ForbiddenError, UnauthenticatedError
+from bdk.redaction import redactor
 from bdk.serving import ServerSettings
 from bdk.sessions import ANONYMOUS_PRINCIPAL, OPERATOR, Caller
-from bdk_server.redaction import redactor
 from bdk_server.web.peers import has_foreign_origin, why_not_loopback
 
 ANONYMOUS = Caller(ANONYMOUS_PRINCIPAL)

@@ -13,9 +13,9 @@ import msgspec
 from attrs import frozen
 
 from bdk.clock import timestamp
+from bdk.redaction import redactor
 from bdk.target import LogPage
 from bdk.text import printable
-from bdk_server.redaction import redactor
 
 RING_ENTRIES = 1000
 MAX_FIELD_CHARS = 8000

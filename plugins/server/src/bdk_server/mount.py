@@ -13,6 +13,7 @@ from bdk.errors import describe
 from bdk.events import TURN_ENDS, Event
 from bdk.plugin import RouterSpec
 from bdk.project import Project
+from bdk.redaction import redactor
 from bdk.serving import ListedAgent, Service
 from bdk.sessions import Caller, Session
 from bdk.store import SharedStore
@@ -20,7 +21,6 @@ from bdk.target import LogPage
 from bdk_runtime.host import AgentHost
 from bdk_runtime.loading.loader import load_project, require_valid
 from bdk_server.logs import LogRing
-from bdk_server.redaction import redactor
 from bdk_server.routing import Routes, dispatch
 from bdk_server.services import Services
 

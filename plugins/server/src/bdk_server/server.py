@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from bdk import registry
 from bdk.plugin import RouterSpec
+from bdk.redaction import redactor
 from bdk.serving import ListedAgent, ServerSettings
 from bdk.sessions import Caller
 from bdk_runtime.backends import server_options
@@ -19,7 +20,6 @@ from bdk_server.access import Access
 from bdk_server.contributions import Contributions
 from bdk_server.logs import LogHandler, LogRing
 from bdk_server.mount import MIN_DRAIN_SECONDS, AgentMount, load_valid
-from bdk_server.redaction import redactor
 from bdk_server.routing import Routes, dispatch
 from bdk_server.services import Services
 

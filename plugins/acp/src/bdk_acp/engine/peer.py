@@ -100,7 +100,7 @@ class Peer:
             raise ModelError(shorten(f"{self._name} failed: {error} {error.data or ''}".rstrip(), 1000)) from None
         except ConnectionError:
             await asyncio.wait([self._child.draining], timeout=CANCEL_SECONDS)
-            last_words = " ".join(self._child.log.split())[-500:]
+            last_words = shorten(self._child.log, 500, keep_end=True)
             if last_words.startswith("bwrap: "):
                 last_words += ". Allow bubblewrap user namespaces, or set model_options={'sandbox': False}."
             raise ModelError(f"{self._name} ended before it answered {method}. {last_words}".rstrip()) from None

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict, deque
 from typing import Any
 
 from bdk.events import DELTAS, TURN_ENDS, Event
+from bdk.redaction import redactor
 from bdk.serving import Mount
 from bdk.sessions import Session
 from bdk_diagnostics.bounds import MAX_FIELD_CHARS, bounded
-from bdk_server.redaction import redactor
 
 KEPT_FAILURES = 200
 MAX_TOOLS = 500

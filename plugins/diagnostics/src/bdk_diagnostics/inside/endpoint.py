@@ -16,11 +16,11 @@ from bdk import registry
 from bdk.clock import timestamp
 from bdk.errors import BdkError, InternalError, InvalidError, ToolError, describe
 from bdk.private_files import write_private
+from bdk.redaction import redactor
 from bdk.serving import Health, Server
 from bdk_diagnostics import descriptors, ipc
 from bdk_diagnostics.descriptors import CONSOLE, MCP, PROTOCOL_VERSION, Descriptor, Feature, folder
 from bdk_diagnostics.inside.activity import Activity
-from bdk_server.redaction import redactor
 
 REQUEST_SECONDS = 10
 MAX_SOCKET_PATH_BYTES = 100

@@ -6,9 +6,9 @@ from attrs import frozen
 from msgspec import Meta
 
 from bdk.errors import UsageError
+from bdk.redaction import redactor
 from bdk.schema import plain
 from bdk.serving import Mount
-from bdk_server.redaction import redactor
 
 if TYPE_CHECKING:
     from bdk_diagnostics.inside.activity import Activity

@@ -5,11 +5,11 @@ from urllib.parse import urlsplit
 
 from bdk.accounts import Account
 from bdk.errors import UsageError
+from bdk.redaction import redactor
 from bdk.serving import Health, ServerSettings
 from bdk_hosting import rules
 from bdk_hosting.agent.options import ANONYMOUS_GITHUB
 from bdk_hosting.api import connect
-from bdk_server.redaction import redactor
 
 _OWN = ("GITHUB_TOKEN", "GH_TOKEN", "GITHUB_APP_ID")
 

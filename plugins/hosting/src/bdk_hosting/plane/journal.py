@@ -49,7 +49,7 @@ class Journal:
 
     def printed(self, line: str) -> None:
         with suppress(RecursionError):
-            self._add(entry_of(line))
+            self._add(entry_of(self._redactor.text(line, shapes=False)))  # It may cut the line.
 
     def page(self, after: int) -> LogPage:
         return self._ring.page(after)

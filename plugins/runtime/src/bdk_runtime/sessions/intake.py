@@ -136,7 +136,7 @@ class Intake:
         if turn is None or request.call_id not in turn.approvals:
             if request.call_id.partition(".")[0] in log.state.call_ids or request.call_id in log.state.call_ids:
                 raise ConflictError("That call is not waiting for an approval.", code="approval_settled")
-            raise NotFoundError(f"The session has no call {request.call_id[:100]!r}.", code="unknown_approval")
+            raise NotFoundError(f"The session has no call {shorten(request.call_id)!r}.", code="unknown_approval")
         verdict = {"callId": request.call_id, "approved": request.approved, "principal": request.principal}
         log.append("approval.resolved", verdict | ({"reason": request.reason} if request.reason else {}), turn.id)
         self._logs.dispatch(log)

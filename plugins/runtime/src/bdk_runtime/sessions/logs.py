@@ -10,6 +10,7 @@ from bdk.events import Event
 from bdk.host import Dispatcher
 from bdk.sessions import Session
 from bdk.store import ABSENT, SaveSession, StaleWriteError, Store, StoredSession
+from bdk.text import shorten
 from bdk_runtime.background import Background
 from bdk_runtime.sessions.ending import fail_turn, rest
 from bdk_runtime.sessions.log import SessionLog
@@ -33,7 +34,7 @@ class HeldElsewhereError(ConflictError):
 
 
 def unknown_session(session_id: str) -> NotFoundError:
-    return NotFoundError(f"There is no session {session_id[:100]!r}.", code="unknown_session")
+    return NotFoundError(f"There is no session {shorten(session_id)!r}.", code="unknown_session")
 
 
 def _is_current(log: SessionLog, stored: StoredSession) -> bool:

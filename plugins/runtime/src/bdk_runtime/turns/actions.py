@@ -10,6 +10,7 @@ from attrs import evolve
 
 from bdk.errors import BdkError, InvalidError
 from bdk.models import ToolCall
+from bdk.text import shorten
 from bdk.tools import Tool
 from bdk_runtime.context import RunContext
 from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
@@ -75,7 +76,7 @@ def _check(turn: Turn, call: ToolCall) -> Outcome | tuple[Tool, Any]:
         return Outcome(f"The process ended during this call. {OUTCOME_UNKNOWN}", is_error=True)
     if (tool := turn.tools.get(call.tool_name)) is None:
         names = ", ".join(get_close_matches(call.tool_name[:100], turn.tools, n=20, cutoff=0)) or "none"
-        return Outcome(f"There is no tool {call.tool_name[:100]!r}. The nearest are: {names}.", is_error=True)
+        return Outcome(f"There is no tool {shorten(call.tool_name)!r}. The nearest are: {names}.", is_error=True)
     try:
         arguments = parse_arguments(tool, call.args)
     except InvalidError as error:

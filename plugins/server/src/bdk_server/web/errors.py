@@ -11,8 +11,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from bdk.errors import BdkError, ErrorKind, OverloadedError, TooLargeError
+from bdk.redaction import redactor
 from bdk.text import printable
-from bdk_server.redaction import redactor
 
 log = logging.getLogger("bdk.server")
 
