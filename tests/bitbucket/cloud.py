@@ -1,7 +1,6 @@
 """A stand-in for Bitbucket Cloud."""
 
 import base64
-from urllib.parse import urlencode
 from uuid import NAMESPACE_DNS, uuid5
 
 from tests.bitbucket.standin import PEOPLE, PREFIXES, STATES, BitbucketStandIn, signed
@@ -78,10 +77,8 @@ class CloudStandIn(BitbucketStandIn):
         return self._hook("repo:push", sender, push={"changes": [{"old": old, "new": new}]})
 
     def paged(self, call, items):
-        page, size = int(call.query.get("page", 1)), min(int(call.query.get("pagelen", 10)), self.page_size)
-        following = {"next": f"{self.url}{call.path}?{urlencode(call.query | {'page': page + 1})}"}
-        values = {"pagelen": size, "values": items[(page - 1) * size : page * size]}
-        return 200, values | following if page * size < len(items) else values
+        page, following = self.numbered_page(call, items, "pagelen", 10)
+        return 200, {"values": page, **({"next": following} if following else {})}
 
     def _permissions(self, call):
         found = [name for name in PEOPLE if call.query["q"] == f'user.uuid="{user(name)["uuid"]}"']

@@ -1,6 +1,6 @@
 """A stand-in for Bitbucket Data Center, under a context path."""
 
-from bdk_scm.diffs import diff_lines, split_diff
+from bdk_scm.diffs import diff_lines
 from tests.bitbucket.standin import PEOPLE, PREFIXES, STATES, BitbucketStandIn, signed
 from tests.scm.standin import AGENT, WRITERS
 
@@ -92,18 +92,17 @@ class DataCenterStandIn(BitbucketStandIn):
         return 200, self.git("diff", "-M", "--src-prefix=src://", "--dst-prefix=dst://", self.main, pull.head)
 
     def _activities(self, call, pull):
-        found = [
-            {"action": "COMMENTED", "commentAction": "ADDED", "comment": self.note_json(pull, note)}
-            | ({"commentAnchor": {"path": note.path, "line": note.line or note.old_line}} if note.path else {})
-            for note in reversed(pull.notes)
-            if not note.parent
-        ]
-        return self.paged(call, [*found, {"action": "OPENED"}])
+        def activity(note):
+            anchor = {"commentAnchor": {"path": note.path, "line": note.line or note.old_line}} if note.path else {}
+            return {"action": "COMMENTED", "commentAction": "ADDED", "comment": self.note_json(pull, note), **anchor}
+
+        status, page = self.paged(call, [*(note for note in reversed(pull.notes) if not note.parent), None])
+        return status, page | {"values": [activity(note) if note else {"action": "OPENED"} for note in page["values"]]}
 
     def _comment(self, call, pull):
         place = {}
         if at := call.json.get("anchor"):
-            (file,) = (file for file in split_diff(self.diff(pull)) if file.path == at["path"])
+            (file,) = (file for file in self.changed(pull) if file.path == at["path"])
             side = {"TO": "new", "FROM": "old"}[at["fileType"]]
             (line,) = (line for line in diff_lines(file.patch) if getattr(line, side) == at["line"])
             assert at["lineType"] == {"+": "ADDED", "-": "REMOVED", " ": "CONTEXT"}[line.text[0]]

@@ -1,14 +1,11 @@
 """What the stand-ins for Cloud and Data Center share. Both follow Atlassian's OpenAPI descriptions."""
 
-import hashlib
-import hmac
 import json
-import re
 import subprocess
-from urllib.parse import unquote
+from contextlib import suppress
 from uuid import uuid4
 
-from tests.scm.standin import AGENT, BOT, LISTED_BOT, SECRET, STRANGER, TOKEN, WRITER, Hook, StandIn
+from tests.scm.standin import AGENT, BOT, LISTED_BOT, SECRET, STRANGER, TOKEN, WRITER, Hook, StandIn, hub_signature
 
 PEOPLE = [AGENT, WRITER, STRANGER, BOT, LISTED_BOT]
 STATES = {"open": "OPEN", "closed": "DECLINED", "merged": "MERGED"}
@@ -18,14 +15,13 @@ PREFIXES = {"branches": "refs/heads/", "tags": "refs/tags/"}
 
 def signed(event, payload, id_header="X-Request-UUID"):
     body = json.dumps(payload).encode()
-    signature = "sha256=" + hmac.new(SECRET.encode(), body, hashlib.sha256).hexdigest()
+    signature = hub_signature(body)
     return Hook({"X-Event-Key": event, id_header: str(uuid4()), "X-Hub-Signature": signature}, body)
 
 
 class BitbucketStandIn(StandIn):
     channel_import = "from bdk_bitbucket import BitbucketChannel as Channel"
     max_chars = 32_768
-    page_size = 2
     api_path = ""
     routes = {}
     """By method and path, where `~` is the repository and `!` its pull requests."""
@@ -47,16 +43,9 @@ class BitbucketStandIn(StandIn):
     def answer(self, call):
         if not self.admits(call.headers.get("authorization")):
             return self.error(401, "Authentication failed.")
-        for pattern, function in self.routes.items():
-            if found := re.fullmatch(pattern, f"{call.method} {self.shortened(unquote(call.path))}"):
-                given = list(found.groups())
-                if "!/" in pattern:
-                    given[0] = self.pulls.get(int(given[0]))
-                try:
-                    answer = None not in given and function(self, call, *given)
-                except subprocess.CalledProcessError:
-                    break
-                return answer or self.error(404, "It does not exist.")
+        with suppress(subprocess.CalledProcessError):
+            if answer := self.routed(self.routes, self.shortened(call.path), call):
+                return answer
         return self.error(404, "It does not exist.")
 
     def refs(self, kind):

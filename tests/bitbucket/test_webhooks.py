@@ -11,6 +11,7 @@ from bdk_bitbucket import BitbucketChannel
 from bdk_bitbucket.cloud.payloads import user_of
 from tests.bitbucket.cloud import CloudStandIn, user
 from tests.bitbucket.datacenter import DataCenterStandIn
+from tests.scm.standin import WRITER, Hook
 
 SAMPLES = os.environ.get("BDK_TEST_WEBHOOKS")
 EXPECTED = [
@@ -67,3 +68,18 @@ def test_replay_makes_what_the_channel_reads(stand_in, tmp_path):
         made = run("bitbucket", "replay", *args, cwd=tmp_path, env=forge.env).json["deliveries"]
     events = [event for each in made for event in BitbucketChannel().events(each["event"], each["payload"])]
     assert [each.topic for each in events] == ["pull_request", "pull_request", "comment", "push"]
+
+
+@pytest.mark.parametrize("stand_in", [CloudStandIn, DataCenterStandIn])
+def test_a_push_of_many_refs_is_stored_as_one_small_payload_for_each(stand_in, tmp_path):
+    with stand_in(tmp_path) as forge:
+        hook = forge.push_hook("0", "a" * 40, "b" * 40, WRITER)
+        pushes = [json.loads(forge.push_hook(str(at), "a" * 40, "b" * 40, WRITER).body) for at in range(50)]
+    first, *others = (each.get("push", each)["changes"] for each in pushes)
+    first += [change for (change,) in others]
+    channel = BitbucketChannel()
+    channel.on_push(lambda push: None)
+    stored = [each.payload for each in channel.parse(Hook(hook.headers, json.dumps(pushes[0]).encode()).request)]
+    events = [channel.events(each["name"], json.loads(each["body"]))[each["index"]] for each in stored]
+    assert [each.branch for each in events] == list(map(str, range(50)))
+    assert max(len(each["body"]) for each in stored) <= len(hook.body) + 10

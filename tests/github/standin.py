@@ -1,15 +1,11 @@
 """A stand-in for GitHub. test_schemas.py checks what it answers against GitHub's own description."""
 
 import base64
-import hashlib
-import hmac
 import json
 import re
-from urllib.parse import unquote, urlencode
 from uuid import uuid4
 
-from bdk_scm.diffs import split_diff
-from tests.scm.standin import AGENT, SECRET, TOKEN, WRITERS, Hook, StandIn
+from tests.scm.standin import AGENT, SECRET, TOKEN, WRITERS, Hook, StandIn, hub_signature
 
 AT = "2026-01-02T03:04:05Z"
 MISSING = 404, {"message": "Not Found"}
@@ -22,7 +18,7 @@ clone git ssh svn"""
 
 def signed(event, payload, secret=SECRET):
     body = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-    signature = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    signature = hub_signature(body, secret)
     return Hook({"X-GitHub-Event": event, "X-GitHub-Delivery": str(uuid4()), "X-Hub-Signature-256": signature}, body)
 
 
@@ -39,8 +35,7 @@ def user(name):
 class GitHubStandIn(StandIn):
     channel_import = "from bdk_github import GitHubChannel as Channel"
     max_chars = 65_536
-    page_size = 2
-    """GitHub may send fewer than were asked for. So few put paging into every test."""
+    most_files = 3000
 
     @property
     def env(self):
@@ -80,7 +75,8 @@ class GitHubStandIn(StandIn):
             },
             **dict.fromkeys(["assignee", "milestone", "auto_merge", "active_lock_reason", "merged_by", "mergeable"]),
             **{name: [] for name in ("labels", "assignees", "requested_reviewers", "requested_teams")},
-            **dict.fromkeys(["additions", "deletions", "comments", "review_comments", "commits", "changed_files"], 1),
+            **dict.fromkeys(["additions", "deletions", "comments", "review_comments", "commits"], 1),
+            "changed_files": len(self.changed(pull)),
             "id": pull.number,
             "node_id": "P",
             "number": pull.number,
@@ -133,19 +129,8 @@ class GitHubStandIn(StandIn):
             return 200, user(AGENT) | {"bio": None}
         if len((call.json or {}).get("body", "")) > self.max_chars:
             return 422, {"message": "Validation Failed", "errors": [{"message": "Body is too long"}]}
-        route = f"{call.method} {unquote(call.path).removeprefix(f'/api/v3/repos/{self.repo}')}"
-        for pattern, function in ROUTES.items():
-            if found := re.fullmatch(pattern, route):
-                if "n" not in found.groupdict():
-                    return function(self, call, *found.groups())
-                pull = self.pulls.get(int(found["n"]))
-                return function(self, call, pull, *found.groups()[1:]) if pull else MISSING
-        return MISSING
-
-    def _paged(self, call, items):
-        page, size = int(call.query.get("page", 1)), min(int(call.query.get("per_page", 30)), self.page_size)
-        link = {"Link": f'<{self.url}{call.path}?{urlencode(call.query | {"page": page + 1})}>; rel="next"'}
-        return 200, items[(page - 1) * size : page * size], link if page * size < len(items) else {}
+        path = call.path.removeprefix(f"/api/v3/repos/{self.repo}").replace("/pulls/", "/pulls!/")
+        return self.routed(ROUTES, re.sub(r"^/issues/(?=\d)", "/issues!/", path), call) or MISSING
 
     def _permission(self, call, login):
         level = "write" if login.removesuffix("[bot]") in WRITERS else "read"
@@ -157,9 +142,9 @@ class GitHubStandIn(StandIn):
             | {"deletions": file.deletions, "changes": file.additions + file.deletions}
             | links(self.url, "blob raw contents")
             | ({"patch": file.patch} if file.patch else {})
-            for file in split_diff(self.diff(pull))
+            for file in self.changed(pull)
         ]
-        return self._paged(call, files)
+        return self.linked_page(call, files[: self.most_files])
 
     def _contents(self, call, path):
         if (content := self.content(call.query["ref"], path)) is None:
@@ -176,7 +161,7 @@ class GitHubStandIn(StandIn):
 
     def _notes(self, call, pull):
         inline = "/pulls/" in call.path
-        return self._paged(call, [self.note_json(note) for note in pull.notes if bool(note.path) == inline])
+        return self.linked_page(call, [self.note_json(note) for note in pull.notes if bool(note.path) == inline])
 
     def _reply(self, call, pull, parent):
         first = next((note for note in pull.notes if note.id == int(parent) and note.path and not note.parent), None)
@@ -203,7 +188,9 @@ class GitHubStandIn(StandIn):
 
     def _reviews(self, call, pull):
         facts = {"node_id": "V", "body": "", "state": "APPROVED", "commit_id": pull.head}
-        return self._paged(call, [facts | {"id": at, "user": user(name)} for at, name in enumerate(pull.approvals)])
+        return self.linked_page(
+            call, [facts | {"id": at, "user": user(name)} for at, name in enumerate(pull.approvals)]
+        )
 
     def _dismiss(self, call, pull, review):
         assert call.json["message"]
@@ -236,16 +223,16 @@ ROUTES = {
     r"GET /commits/(\w+)": GitHubStandIn._commit,
     r"POST /statuses/(\w+)": GitHubStandIn._status,
     r"POST /pulls": GitHubStandIn._create,
-    r"GET /pulls/(?P<n>\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
-    r"GET /pulls/(?P<n>\d+)/files": GitHubStandIn._files,
-    r"POST /pulls/(?P<n>\d+)/reviews": GitHubStandIn._review,
-    r"GET /pulls/(?P<n>\d+)/reviews": GitHubStandIn._reviews,
-    r"PUT /pulls/(?P<n>\d+)/reviews/(\d+)/dismissals": GitHubStandIn._dismiss,
-    r"PUT /pulls/(?P<n>\d+)/merge": GitHubStandIn._merge,
-    r"POST /pulls/(?P<n>\d+)/requested_reviewers": GitHubStandIn._request,
-    r"POST /pulls/(?P<n>\d+)/comments/(\d+)/replies": GitHubStandIn._reply,
-    r"GET /(?:pulls|issues)/(?P<n>\d+)/comments": GitHubStandIn._notes,
-    r"POST /issues/(?P<n>\d+)/comments": lambda self, call, pull: (
+    r"GET /pulls!/(\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
+    r"GET /pulls!/(\d+)/files": GitHubStandIn._files,
+    r"POST /pulls!/(\d+)/reviews": GitHubStandIn._review,
+    r"GET /pulls!/(\d+)/reviews": GitHubStandIn._reviews,
+    r"PUT /pulls!/(\d+)/reviews/(\d+)/dismissals": GitHubStandIn._dismiss,
+    r"PUT /pulls!/(\d+)/merge": GitHubStandIn._merge,
+    r"POST /pulls!/(\d+)/requested_reviewers": GitHubStandIn._request,
+    r"POST /pulls!/(\d+)/comments/(\d+)/replies": GitHubStandIn._reply,
+    r"GET /(?:pulls|issues)!/(\d+)/comments": GitHubStandIn._notes,
+    r"POST /issues!/(\d+)/comments": lambda self, call, pull: (
         201,
         self.note_json(self.note(pull, AGENT, call.json["body"])),
     ),

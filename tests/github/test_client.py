@@ -10,8 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from bdk.channels import RetryLaterError
 from bdk.errors import ForbiddenError, InvalidError, UnauthenticatedError, UnavailableError
 from bdk_github import api
-from bdk_github.api import App, GitHubApi, web_origin
+from bdk_github.api import App, GitHubApi
 from bdk_github.forge import GitHub
+from bdk_github.sites import web_origin
 from bdk_scm.model import PullRequest, Thread
 from tests.scm.standin import StandIn
 

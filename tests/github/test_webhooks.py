@@ -57,10 +57,6 @@ def payloads(tmp_path_factory):
     return {hook.headers["X-GitHub-Event"]: json.loads(hook.body) for hook in hooks}
 
 
-def request_of(hook):
-    return Request(headers={name.lower(): value for name, value in hook.headers.items()}, body=hook.body)
-
-
 @pytest.mark.skipif(not SAMPLES, reason="BDK_TEST_WEBHOOKS names no folder of sample payloads")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_published_examples(channel, name):
@@ -94,10 +90,10 @@ def test_actions(channel, payloads, action, changes, expected):
 async def test_a_form_is_verified_as_sent_and_then_decoded(channel, payloads):
     payload, inbox = payloads["pull_request"] | {"note": "1 + 1 & ü"}, Inbox()
     form = urlencode({"payload": json.dumps(payload, ensure_ascii=False)}).encode()
-    await channel.respond(request_of(signed("pull_request", form)), inbox)
+    await channel.respond(signed("pull_request", form).request, inbox)
     assert [json.loads(each.payload["body"]) for each in inbox] == [payload]
     with pytest.raises(UnauthenticatedError):
-        await channel.respond(request_of(signed("pull_request", form, "other")), inbox)
+        await channel.respond(signed("pull_request", form, "other").request, inbox)
 
 
 @pytest.mark.parametrize("event", ["ping", "pull_request", "check_run", "from_the_future", ""])
@@ -106,7 +102,7 @@ async def test_a_form_is_verified_as_sent_and_then_decoded(channel, payloads):
 )
 async def test_any_authentic_payload_gets_a_200(channel, event, body):
     inbox = Inbox()
-    assert ((await channel.respond(request_of(signed(event, body)), inbox)).status, inbox) == (200, [])
+    assert ((await channel.respond(signed(event, body).request, inbox)).status, inbox) == (200, [])
 
 
 @given(data=st.data())
@@ -120,11 +116,11 @@ def test_no_damage_to_a_payload_is_an_error(payloads, data):
             break
         place = place[key]
     place[key] = data.draw(JSON)
-    assert len(channel.parse(request_of(signed(name, payload)))) == 1
+    assert len(channel.parse(signed(name, payload).request)) == 1
 
 
 def test_other_repositories_are_dropped(payloads):
-    request = request_of(signed("pull_request", payloads["pull_request"]))
+    request = signed("pull_request", payloads["pull_request"]).request
     assert [len(GitHubChannel(repos=[repo]).parse(request)) for repo in ("Acme/Shop", "acme/other")] == [1, 0]
 
 

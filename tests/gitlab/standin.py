@@ -2,10 +2,10 @@
 
 import json
 import re
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote
 from uuid import uuid4
 
-from bdk_scm.diffs import diff_lines, split_diff
+from bdk_scm.diffs import diff_lines
 from tests.scm.standin import AGENT, BOT, LISTED_BOT, SECRET, STRANGER, TOKEN, WRITER, WRITERS, Hook, StandIn
 
 MISSING = 404, {"message": "404 Not found"}
@@ -34,7 +34,8 @@ class GitLabStandIn(StandIn):
     channel_import = "from bdk_gitlab import GitLabChannel as Channel"
     max_chars = 250_000
     group_mention = "@all"
-    page_size = 2
+    most_files = 3000
+    """An administrator's setting, from 1,000 up."""
 
     @property
     def env(self):
@@ -60,13 +61,14 @@ class GitLabStandIn(StandIn):
         }
 
     def pull_json(self, pull):
+        count = len(self.changed(pull))
         return self._shared(pull) | {
             "web_url": f"{self.url}/{self.repo}/-/merge_requests/{pull.number}",
             "author": user(pull.author),
             "reviewers": [user(name) for name in pull.reviewers],
             "labels": [],
             "sha": pull.head,
-            "changes_count": "2",
+            "changes_count": f"{self.most_files}+" if count > self.most_files else str(count),
             "diff_refs": {"base_sha": self.main, "start_sha": self.main, "head_sha": pull.head},
         }
 
@@ -103,18 +105,7 @@ class GitLabStandIn(StandIn):
         for text in map((call.json or {}).get, ("body", "description")):
             assert not re.search(r"^/\w", text or "", re.MULTILINE), "GitLab would run a quick action."
         path = call.path.removeprefix("/api/v4").replace(f"/projects/{quote(self.repo, safe='')}", "~")
-        for pattern, function in ROUTES.items():
-            if found := re.fullmatch(pattern, f"{call.method} {path.replace('~/merge_requests/', '!')}"):
-                given = list(map(unquote, found.groups()))
-                if "!" in pattern:
-                    given[0] = self.pulls.get(int(given[0]))
-                return MISSING if None in given else function(self, call, *given)
-        return MISSING
-
-    def _paged(self, call, items):
-        page, size = int(call.query.get("page", 1)), min(int(call.query.get("per_page", 20)), self.page_size)
-        link = {"Link": f'<{self.url}{call.path}?{urlencode(call.query | {"page": page + 1})}>; rel="next"'}
-        return 200, items[(page - 1) * size : page * size], link if page * size < len(items) else {}
+        return self.routed(ROUTES, path.replace("~/merge_requests/", "!/"), call) or MISSING
 
     def _member(self, call, number):
         name = PEOPLE[int(number)]
@@ -129,9 +120,9 @@ class GitLabStandIn(StandIn):
             | {"diff": "Binary files differ\n" if file.patch is None else file.patch and f"{file.patch}\n"}
             | {"new_file": file.status == "added", "deleted_file": file.status == "removed"}
             | {"renamed_file": file.status == "renamed"}
-            for file in split_diff(self.diff(pull))
+            for file in self.changed(pull)
         ]
-        return self._paged(call, files)
+        return self.linked_page(call, files[: self.most_files])
 
     def _raw(self, call, path):
         return MISSING if (content := self.content(call.query["ref"], path)) is None else (200, content)
@@ -141,7 +132,7 @@ class GitLabStandIn(StandIn):
         threads = {note["id"]: [note] for note in hidden}
         for note in pull.notes:
             threads.setdefault(note.parent or note.id, []).append(self.note_json(note))
-        return self._paged(call, [{"id": f"d{first}", "notes": notes} for first, notes in threads.items()])
+        return self.linked_page(call, [{"id": f"d{first}", "notes": notes} for first, notes in threads.items()])
 
     def _comment(self, call, pull, discussion=None):
         first = next((note for note in pull.notes if f"d{note.id}" == discussion), None)
@@ -161,7 +152,7 @@ class GitLabStandIn(StandIn):
     def _discuss(self, call, pull):
         at = call.json["position"]
         assert at.items() >= {**self.pull_json(pull)["diff_refs"], "position_type": "text"}.items()
-        (file,) = (file for file in split_diff(self.diff(pull)) if file.path == at["new_path"])
+        (file,) = (file for file in self.changed(pull) if file.path == at["new_path"])
         old, new = at.get("old_line"), at.get("new_line")
         assert (old, new) in [line[:2] for line in diff_lines(file.patch)], "An unchanged line needs both numbers."
         note = self.note(pull, AGENT, call.json["body"], path=file.path, line=new, old_line=None if new else old)
@@ -210,16 +201,16 @@ ROUTES = {
     r"GET ~/repository/commits/([^/]+)": lambda self, call, ref: (200, {"id": self.tip(ref)}),
     r"POST ~/statuses/(\w+)": GitLabStandIn._status,
     r"POST ~/merge_requests": GitLabStandIn._create,
-    r"GET !(\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
-    r"PUT !(\d+)": GitLabStandIn._update,
-    r"GET !(\d+)/diffs": GitLabStandIn._diffs,
-    r"GET !(\d+)/discussions": GitLabStandIn._discussions,
-    r"POST !(\d+)/notes": GitLabStandIn._comment,
-    r"POST !(\d+)/discussions/(\w+)/notes": GitLabStandIn._comment,
-    r"(?:PUT|DELETE) !(\d+)/notes/(\d+)": GitLabStandIn._change_note,
-    r"POST !(\d+)/discussions": GitLabStandIn._discuss,
-    r"GET !(\d+)/approvals": lambda self, call, pull: (200, approvals(pull)),
-    r"POST !(\d+)/(approve)": GitLabStandIn._judge,
-    r"POST !(\d+)/unapprove": GitLabStandIn._unapprove,
-    r"PUT !(\d+)/(merge)": GitLabStandIn._judge,
+    r"GET !/(\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
+    r"PUT !/(\d+)": GitLabStandIn._update,
+    r"GET !/(\d+)/diffs": GitLabStandIn._diffs,
+    r"GET !/(\d+)/discussions": GitLabStandIn._discussions,
+    r"POST !/(\d+)/notes": GitLabStandIn._comment,
+    r"POST !/(\d+)/discussions/(\w+)/notes": GitLabStandIn._comment,
+    r"(?:PUT|DELETE) !/(\d+)/notes/(\d+)": GitLabStandIn._change_note,
+    r"POST !/(\d+)/discussions": GitLabStandIn._discuss,
+    r"GET !/(\d+)/approvals": lambda self, call, pull: (200, approvals(pull)),
+    r"POST !/(\d+)/(approve)": GitLabStandIn._judge,
+    r"POST !/(\d+)/unapprove": GitLabStandIn._unapprove,
+    r"PUT !/(\d+)/(merge)": GitLabStandIn._judge,
 }

@@ -4,15 +4,20 @@ A forge subclasses `StandIn` to speak its own REST API and webhooks about that s
 """
 
 import base64
+import hmac
 import json
 import os
+import re
 import subprocess
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+from bdk.channels import Request
+from bdk_scm.diffs import split_diff
 
 SECRET = "webhook-secret"
 TOKEN = "token-of-the-agent"
@@ -85,6 +90,14 @@ class Hook:
     headers: dict[str, str]
     body: bytes
 
+    @property
+    def request(self):
+        return Request(headers={name.lower(): value for name, value in self.headers.items()}, body=self.body)
+
+
+def hub_signature(body, secret=SECRET):
+    return "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
+
 
 class StandIn:
     repo = "acme/shop"
@@ -94,6 +107,8 @@ class StandIn:
     group_mention = "@acme/everyone"
     marks_bots = True
     """Whether webhooks tell bots from people."""
+    page_size = 2
+    """A forge may send fewer than were asked for. So few put paging into every test."""
 
     # What a forge supplies.
 
@@ -116,6 +131,28 @@ class StandIn:
     def push_hook(self, branch, before, after, sender):
         raise NotImplementedError
 
+    # For `answer`.
+
+    def routed(self, routes, path, call):
+        """`None` if nothing is there. Routes are by method and path, in which `!/` leads a pull request's number."""
+        for pattern, function in routes.items():
+            if found := re.fullmatch(pattern, f"{call.method} {path}"):
+                given = list(map(unquote, found.groups()))
+                if "!/" in pattern:
+                    given[0] = self.pulls.get(int(given[0]))
+                return None if None in given else function(self, call, *given)
+        return None
+
+    def numbered_page(self, call, items, size_name, default_size):
+        """The items of the page that was asked for, and the next page's URL if there is one."""
+        page, size = int(call.query.get("page", 1)), min(int(call.query.get(size_name, default_size)), self.page_size)
+        following = f"{self.url}{call.path}?{urlencode(call.query | {'page': page + 1})}"
+        return items[(page - 1) * size : page * size], following if page * size < len(items) else None
+
+    def linked_page(self, call, items):
+        page, following = self.numbered_page(call, items, "per_page", 20)
+        return 200, page, {"Link": f'<{following}>; rel="next"'} if following else {}
+
     # The shared state.
 
     def __init__(self, folder):
@@ -125,6 +162,7 @@ class StandIn:
         self.after_answer = None
         """Given each `Call` once it has had its effect. If it returns an answer, that is sent instead."""
         self.ids, self._numbers, self._lock = count(1000), count(1), threading.RLock()
+        self._changed = {}
         self._git_dir = folder / "repo.git"
         self._git_dir.mkdir(parents=True)
         self.git("init", "--bare", "--initial-branch=main")
@@ -162,6 +200,11 @@ class StandIn:
 
     def diff(self, pull):
         return self.git("diff", "-M", self.main, pull.head).decode()
+
+    def changed(self, pull):
+        if pull.head not in self._changed:
+            self._changed[pull.head] = split_diff(self.diff(pull))
+        return self._changed[pull.head]
 
     def content(self, ref, path):
         """`None` if there is no such file."""

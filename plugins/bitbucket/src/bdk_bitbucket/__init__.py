@@ -2,16 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from bdk.lazy import exports
+
 if TYPE_CHECKING:
-    from bdk_bitbucket.channel import BitbucketChannel
-
-__all__ = ["BitbucketChannel"]
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name != "BitbucketChannel":
-            raise AttributeError(f"module 'bdk_bitbucket' has no attribute {name!r}")
-        from bdk_bitbucket.channel import BitbucketChannel
-
-        return BitbucketChannel
+    from bdk_bitbucket.channel import BitbucketChannel as BitbucketChannel
+else:
+    __all__, __getattr__ = exports(__name__, {".channel": "BitbucketChannel"})

@@ -1,32 +1,27 @@
 import hashlib
-import hmac
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
 from bdk.channels import Request, same
 from bdk.channels.inbound import Inbox
 from bdk.channels.web import Response
 from bdk.errors import InvalidError
-from bdk_bitbucket.cloud import payloads as cloud
-from bdk_bitbucket.datacenter import payloads as datacenter
+from bdk_bitbucket import webhooks
 from bdk_bitbucket.plugin import BASE_URL, WEBHOOK_SECRET
 from bdk_bitbucket.sites import Site, from_environment
-from bdk_scm.channel import REPLAY_HEADER, ForgeChannel
-from bdk_scm.events import Event
+from bdk_scm.channel import ForgeChannel
+from bdk_scm.events import Event, Topic
 from bdk_scm.forge import Forge
-
-
-def signature(body: bytes, secret: str) -> str:
-    return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+from bdk_scm.signing import REPLAY_HEADER, hub_signature
 
 
 class BitbucketChannel(ForgeChannel):
     kind = "bitbucket"
     secret_setting = WEBHOOK_SECRET
-    event_names = {
-        topic: [*names, *datacenter.EVENT_NAMES.get(topic, ())] for topic, names in cloud.EVENT_NAMES.items()
-    }
+
+    @property
+    def event_names(self) -> Mapping[Topic, Sequence[str]]:
+        return webhooks.event_names(on_cloud=Site.configured().cloud)
 
     def open_forge(self) -> Forge:
         return from_environment()
@@ -38,7 +33,7 @@ class BitbucketChannel(ForgeChannel):
         return await super().respond(request, inbox)
 
     def verify(self, request: Request, secret: str) -> bool:
-        return same(request.header("X-Hub-Signature"), signature(request.body, secret))
+        return same(request.header("X-Hub-Signature"), hub_signature(request.body, secret))
 
     def event_name(self, request: Request) -> str:
         return request.header("X-Event-Key")
@@ -51,9 +46,7 @@ class BitbucketChannel(ForgeChannel):
         return [delivery, self.event_name(request) + hashlib.sha256(request.body).hexdigest()]
 
     def events(self, name: str, payload: Any) -> Sequence[Event]:
-        if "eventKey" in payload:
-            return datacenter.events_of(payload["eventKey"], payload)
-        return cloud.events_of(name, payload)
+        return webhooks.events_of(name, payload)
 
     async def complete(self, event: Event) -> Event:
         """Keeps a Data Center's token from going to Cloud, which is the default."""
@@ -62,15 +55,6 @@ class BitbucketChannel(ForgeChannel):
             raise InvalidError(f"This delivery is from Bitbucket {edition}. {remedy} {BASE_URL.name}.")
         return event
 
-    def details(self) -> dict[str, Any]:
-        site, details = Site.configured(), super().details()
-        ours, theirs = (
-            {name for names in edition.EVENT_NAMES.values() for name in names}
-            for edition in ((cloud, datacenter) if site.cloud else (datacenter, cloud))
-        )
-        events = [name for name in details["events"] if name in ours or name not in theirs]
-        return {
-            **details,
-            "events": events,
-            "egressDomains": sorted({urlsplit(url).netloc for url in (site.web, site.api)}),
-        }
+    def hosts(self) -> Iterable[str]:
+        site = Site.configured()
+        return [site.web, site.api]

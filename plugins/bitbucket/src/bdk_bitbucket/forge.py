@@ -1,27 +1,21 @@
 """What Cloud and Data Center share, and the operations that they have beside those of every forge."""
 
-import base64
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from typing import Any, ClassVar
 
-from bdk.errors import InvalidError, UnauthenticatedError
+from bdk.errors import InvalidError
 from bdk.text import shorten
 from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Repository, Verdict
-from bdk_bitbucket.plugin import TOKEN
 from bdk_bitbucket.sites import Site
-from bdk_scm.api import Api, segment
+from bdk_scm.api import Api, basic, segment
 from bdk_scm.diffs import split_diff
 from bdk_scm.forge import Forge
-from bdk_scm.model import Changes, PullRequest, Thread, User
+from bdk_scm.model import Changes, PullRequest, Thread
 
 STATUS_STATES = {"pending": "INPROGRESS", "success": "SUCCESSFUL", "failure": "FAILED"}
 _BUILD_STATES = {theirs: ours for ours, theirs in STATUS_STATES.items()}
 _BUILD_STATES |= dict.fromkeys(["STOPPED", "CANCELLED"], "cancelled")
-
-
-def basic(name: str, token: str) -> str:
-    return "Basic " + base64.b64encode(f"{name}:{token}".encode()).decode()
 
 
 def split_repo(repo: str) -> tuple[str, str]:
@@ -45,41 +39,16 @@ def build_of(data: Any) -> Build:
 class BitbucketApi(Api):
     service = "Bitbucket"
 
-    def __init__(self, base_url: str, authorization: str | None) -> None:
-        super().__init__(base_url)
-        self._authorization = authorization
-
-    async def credentials(self, scope: str | None) -> Mapping[str, str]:
-        return {"Authorization": self._authorization} if self._authorization else {}
-
 
 class Bitbucket(Forge):
-    """Listings fetch a page only when it is reached."""
-
     max_chars = 32_768
     hidden = "[//]: # ({})"  # Bitbucket would show an HTML comment.
     api_type: ClassVar[type[BitbucketApi]]
 
     def __init__(self, site: Site, token: str | None, email: str | None = None) -> None:
         self.site, self._token, self._email = site, token, email if site.cloud else None
-        self.api = self.api_type(site.api, token and (basic(self._email, token) if self._email else f"Bearer {token}"))
-        self._me: User | None = None
-
-    @property
-    def authenticated(self) -> bool:
-        return bool(self._token)
-
-    async def aclose(self) -> None:
-        await self.api.aclose()
-
-    async def call(self, method: str, repo: str, path: str = "", body: Any = None, **options: Any) -> Any:
-        """Any request below the repository's own path in the API."""
-        return await self.api.json(method, self._path(repo) + path, body, **options)
-
-    async def me(self) -> User:
-        self._require_credential()
-        self._me = self._me or await self._identify()
-        return self._me
+        authorization = token and (basic(self._email, token) if self._email else f"Bearer {token}")
+        super().__init__(self.api_type(site.api, authorization))
 
     async def changes(self, pr: PullRequest) -> Changes:
         return Changes(split_diff((await self.diff(pr.repo, pr.number)).decode(errors="replace")))
@@ -92,16 +61,6 @@ class Bitbucket(Forge):
         approvers = (each["user"] for each in people if each.get("approved"))
         if any(me.id == str(user.get("uuid") or user.get("id")) for user in approvers):
             await self.judge(pr, "none")
-
-    def _require_credential(self) -> None:
-        if not self.authenticated:
-            raise UnauthenticatedError(f"There is no credential for Bitbucket. Set {TOKEN.name}.")
-
-    @abstractmethod
-    def _path(self, repo: str) -> str: ...
-
-    @abstractmethod
-    async def _identify(self) -> User: ...
 
     @abstractmethod
     async def diff(self, repo: str, number: int) -> bytes: ...

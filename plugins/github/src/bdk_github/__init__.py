@@ -2,16 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from bdk.lazy import exports
+
 if TYPE_CHECKING:
-    from bdk_github.channel import GitHubChannel
-
-__all__ = ["GitHubChannel"]
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name != "GitHubChannel":
-            raise AttributeError(f"module 'bdk_github' has no attribute {name!r}")
-        from bdk_github.channel import GitHubChannel
-
-        return GitHubChannel
+    from bdk_github.channel import GitHubChannel as GitHubChannel
+else:
+    __all__, __getattr__ = exports(__name__, {".channel": "GitHubChannel"})

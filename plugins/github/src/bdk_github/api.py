@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import httpx
 
@@ -45,12 +44,6 @@ class _Minted(NamedTuple):
     at: float
 
 
-def web_origin(base_url: str) -> str:
-    """Where pages and git are. The API is at api.HOST on github.com and ghe.com, and at HOST/api/v3 elsewhere."""
-    url = urlsplit(base_url)
-    return f"{url.scheme}://{url.netloc if url.path.strip('/') else url.netloc.removeprefix('api.')}"
-
-
 class GitHubApi(Api):
     service = "GitHub"
     credential_hint = f"Check {TOKEN.name}, or {APP_ID.name} and {APP_KEY.name}."
@@ -68,6 +61,13 @@ class GitHubApi(Api):
         if bool(app_id) != bool(key):
             raise UnauthenticatedError(f"A GitHub App needs both {APP_ID.name} and {APP_KEY.name}.")
         return cls(BASE_URL.get() or "", TOKEN.get(), App(app_id, key, INSTALLATION.get()) if app_id and key else None)
+
+    @property
+    def authenticated(self) -> bool:
+        return bool(self.token or self.app)
+
+    def account(self, scope: str | None) -> str | None:
+        return _owner(scope) if self.app and scope else None
 
     async def credentials(self, scope: str | None) -> Mapping[str, str]:
         token = await self.token_for(scope)

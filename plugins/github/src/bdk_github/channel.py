@@ -1,14 +1,15 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes
 
 from bdk.channels import Request, same
 from bdk_github import payloads
 from bdk_github.plugin import BASE_URL, WEBHOOK_SECRET
-from bdk_github.signing import signature
+from bdk_github.sites import web_origin
 from bdk_scm.channel import ForgeChannel, require_host
 from bdk_scm.events import Event
 from bdk_scm.forge import Forge
+from bdk_scm.signing import hub_signature
 
 
 class GitHubChannel(ForgeChannel):
@@ -23,7 +24,7 @@ class GitHubChannel(ForgeChannel):
         return GitHub(GitHubApi.from_environment())
 
     def verify(self, request: Request, secret: str) -> bool:
-        return same(request.header("X-Hub-Signature-256"), signature(request.body, secret))
+        return same(request.header("X-Hub-Signature-256"), hub_signature(request.body, secret))
 
     def event_name(self, request: Request) -> str:
         return request.header("X-GitHub-Event")
@@ -45,8 +46,5 @@ class GitHubChannel(ForgeChannel):
             require_host(event.raw["repository"].get("html_url") or "", BASE_URL, "github.com", "/api/v3")
         return event
 
-    def details(self) -> dict[str, Any]:
-        api = urlsplit(BASE_URL.get() or "")
-        # git is at HOST where the API is at api.HOST.
-        host = api.netloc.rpartition("@")[2]
-        return super().details() | {"egressDomains": sorted({host, host.removeprefix("api.")})}
+    def hosts(self) -> Iterable[str]:
+        return [api := BASE_URL.get() or "", web_origin(api)]

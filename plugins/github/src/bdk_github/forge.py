@@ -4,11 +4,12 @@ import base64
 from collections.abc import Sequence
 from typing import Any
 
-from bdk.errors import ForbiddenError, InvalidError, NotFoundError, UnauthenticatedError
+from bdk.errors import ForbiddenError, InvalidError, NotFoundError
 from bdk.text import shorten
-from bdk_github.api import AS_APP, GitHubApi, web_origin
+from bdk_github.api import AS_APP, GitHubApi
 from bdk_github.payloads import pull_fields, user_of
-from bdk_scm.api import segment, segments
+from bdk_github.sites import web_origin
+from bdk_scm.api import basic, segment, segments
 from bdk_scm.forge import Forge
 from bdk_scm.model import (
     ChangedFile,
@@ -29,30 +30,13 @@ _STATUSES: dict[str, Any] = {"added": "added", "copied": "added", "removed": "re
 
 class GitHub(Forge):
     max_chars = 65_536
+    api: GitHubApi
 
-    def __init__(self, api: GitHubApi) -> None:
-        self.api = api
-        self._me: User | None = None
+    def path_of(self, repo: str) -> str:
+        return f"repos/{segments(repo)}"
 
-    @property
-    def authenticated(self) -> bool:
-        return bool(self.api.token or self.api.app)
-
-    async def aclose(self) -> None:
-        await self.api.aclose()
-
-    async def call(self, method: str, repo: str, path: str = "", body: Any = None, **options: Any) -> Any:
-        """Any request below `/repos/OWNER/NAME`, such as `call("POST", repo, "/issues/7/labels", {...})`."""
-        return await self.api.json(method, f"repos/{segments(repo)}{path}", body, scope=repo, **options)
-
-    async def _all(self, repo: str, path: str) -> list[Any]:
-        pages = self.api.pages(f"repos/{segments(repo)}{path}", params={"per_page": 100}, scope=repo)
-        return [item async for item in pages]
-
-    async def me(self) -> User:
-        self._require_credential()
-        self._me = self._me or user_of({"login": await self._login()})
-        return self._me
+    async def _identify(self) -> User:
+        return user_of({"login": await self._login()})
 
     async def _login(self) -> Any:
         if self.api.app:
@@ -67,12 +51,7 @@ class GitHub(Forge):
                 raise
             return viewer["login"].removesuffix("[bot]") + "[bot]"
 
-    def _require_credential(self) -> None:
-        if not self.authenticated:
-            raise UnauthenticatedError(f"There is no credential for GitHub. {self.api.credential_hint}")
-
-    async def can_write(self, repo: str, user: User) -> bool:
-        self._require_credential()
+    async def _can_write(self, repo: str, user: User) -> bool:
         try:
             answer = await self.call("GET", repo, f"/collaborators/{segment(user.login)}/permission")
         except NotFoundError:
@@ -86,7 +65,7 @@ class GitHub(Forge):
         return _pull_request(repo, await self.call("GET", repo, f"/pulls/{number}"))
 
     async def changes(self, pr: PullRequest) -> Changes:
-        files = [_changed_file(each) for each in await self._all(pr.repo, f"/pulls/{pr.number}/files")]
+        files = [_changed_file(each) async for each in self.listing(pr.repo, f"/pulls/{pr.number}/files")]
         total = (pr.raw or {}).get("changed_files", 0)
         left_out = f"GitHub lists only {len(files):,} of the {total:,} changed files. The rest are left out."
         return Changes(files, left_out if total > len(files) else None)
@@ -102,9 +81,10 @@ class GitHub(Forge):
         return base64.b64decode(found["content"])
 
     async def comments(self, thread: Thread) -> list[Comment]:
-        found = await self._all(thread.repo, f"/issues/{thread.number}/comments")
-        if thread.kind == "pull":
-            found += await self._all(thread.repo, f"/pulls/{thread.number}/comments")
+        kinds = ("issues", "pulls") if thread.kind == "pull" else ("issues",)
+        found = [
+            each for kind in kinds async for each in self.listing(thread.repo, f"/{kind}/{thread.number}/comments")
+        ]
         return [_comment(each) for each in sorted(found, key=lambda each: each.get("created_at", ""))]
 
     async def comment(self, thread: Thread, body: str, *, reply_to: str | None = None) -> Comment:
@@ -131,7 +111,7 @@ class GitHub(Forge):
 
     async def withdraw_approval(self, pr: PullRequest) -> None:
         me, path = await self.me(), f"/pulls/{pr.number}/reviews"
-        for review in await self._all(pr.repo, path):
+        for review in [each async for each in self.listing(pr.repo, path)]:
             if review["state"] == "APPROVED" and review["user"] and user_of(review["user"]).is_same(me):
                 reason = {"message": "This approval no longer applies."}
                 await self.call("PUT", pr.repo, f"{path}/{review['id']}/dismissals", reason)
@@ -166,8 +146,9 @@ class GitHub(Forge):
 
     async def remote(self, repo: str) -> GitRemote:
         token = await self.api.token_for(repo)
-        basic = token and "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-        return GitRemote(f"{web_origin(str(self.api.base))}/{segments(repo)}.git", basic)
+        return GitRemote(
+            f"{web_origin(str(self.api.base))}/{segments(repo)}.git", token and basic("x-access-token", token)
+        )
 
 
 def _pull_request(repo: str, data: Any) -> PullRequest:

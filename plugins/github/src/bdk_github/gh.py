@@ -11,8 +11,8 @@ from attrs import frozen
 
 from bdk.errors import BdkError
 from bdk.text import shorten
-from bdk_github.api import web_origin
 from bdk_github.plugin import APP_KEY, BASE_URL, TOKEN, WEBHOOK_SECRET
+from bdk_github.sites import web_origin
 
 EXTENSION = "cli/gh-webhook"
 VERSION = "v0.2.0"

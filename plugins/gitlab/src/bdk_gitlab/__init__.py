@@ -2,16 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from bdk.lazy import exports
+
 if TYPE_CHECKING:
-    from bdk_gitlab.channel import GitLabChannel
-
-__all__ = ["GitLabChannel"]
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name != "GitLabChannel":
-            raise AttributeError(f"module 'bdk_gitlab' has no attribute {name!r}")
-        from bdk_gitlab.channel import GitLabChannel
-
-        return GitLabChannel
+    from bdk_gitlab.channel import GitLabChannel as GitLabChannel
+else:
+    __all__, __getattr__ = exports(__name__, {".channel": "GitLabChannel"})

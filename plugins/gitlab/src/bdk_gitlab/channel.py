@@ -1,6 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import urlsplit
 
 from attrs import evolve
 
@@ -49,5 +48,5 @@ class GitLabChannel(ForgeChannel):
             return evolve(event, author=await cast("GitLab", self.forge).username(author)) if author else event
         return event
 
-    def details(self) -> dict[str, Any]:
-        return super().details() | {"egressDomains": [urlsplit(BASE_URL.get() or "").netloc.rpartition("@")[2]]}
+    def hosts(self) -> Iterable[str]:
+        return [BASE_URL.get() or ""]

@@ -1,23 +1,15 @@
 """The shared operations, over GitLab's REST API."""
 
 import asyncio
-import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from bdk.errors import (
-    ConflictError,
-    InvalidError,
-    NotFoundError,
-    UnauthenticatedError,
-    UnavailableError,
-    UnsupportedError,
-)
+from bdk.errors import ConflictError, InvalidError, NotFoundError, UnavailableError, UnsupportedError
 from bdk.text import shorten
 from bdk_gitlab.payloads import place_of, pull_fields, user_of
 from bdk_gitlab.plugin import BASE_URL, TOKEN
-from bdk_scm.api import RETRY_PAUSES, Api, segment, segments
+from bdk_scm.api import RETRY_PAUSES, Api, basic, segment, segments
 from bdk_scm.diffs import counts
 from bdk_scm.forge import Forge
 from bdk_scm.model import (
@@ -46,48 +38,25 @@ class GitLabApi(Api):
 
     def __init__(self, base_url: str, token: str | None = None) -> None:
         self.site = base_url.rstrip("/").removesuffix("/api/v4")
-        super().__init__(f"{self.site}/api/v4")
+        super().__init__(f"{self.site}/api/v4", token and f"Bearer {token}")
         self.token = token
 
     @classmethod
     def from_environment(cls) -> "GitLabApi":
         return cls(BASE_URL.get() or "", TOKEN.get())
 
-    async def credentials(self, scope: str | None) -> Mapping[str, str]:
-        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
-
 
 class GitLab(Forge):
     max_chars = 250_000  # Within 1 MiB, whatever the characters.
     mentions = ALL_MENTIONS
     quick_actions = True
+    api: GitLabApi
 
-    def __init__(self, api: GitLabApi) -> None:
-        self.api = api
-        self._me: User | None = None
+    def path_of(self, repo: str) -> str:
+        return f"projects/{segment(repo)}"
 
-    @property
-    def authenticated(self) -> bool:
-        return bool(self.api.token)
-
-    async def aclose(self) -> None:
-        await self.api.aclose()
-
-    async def call(self, method: str, repo: str, path: str = "", body: Any = None, **options: Any) -> Any:
-        """Any request below `/projects/ID`, such as `call("PUT", repo, "/merge_requests/7", {...})`."""
-        return await self.api.json(method, f"projects/{segment(repo)}{path}", body, **options)
-
-    async def _all(self, repo: str, path: str, size: int = 100) -> list[Any]:
-        return [item async for item in self.api.pages(f"projects/{segment(repo)}{path}", params={"per_page": size})]
-
-    async def me(self) -> User:
-        self._require_credential()
-        self._me = self._me or user_of(await self.api.json("GET", "user"))
-        return self._me
-
-    def _require_credential(self) -> None:
-        if not self.authenticated:
-            raise UnauthenticatedError(f"There is no credential for GitLab. Set {TOKEN.name}.")
+    async def _identify(self) -> User:
+        return user_of(await self.api.json("GET", "user"))
 
     async def username(self, user_id: int) -> str:
         """Empty for an account that is gone."""
@@ -100,8 +69,7 @@ class GitLab(Forge):
             raise NotFoundError(f"GitLab has no user '{shorten(login)}'.")
         return int(found[0]["id"])
 
-    async def can_write(self, repo: str, user: User) -> bool:
-        self._require_credential()
+    async def _can_write(self, repo: str, user: User) -> bool:
         try:
             member = await self.call("GET", repo, f"/members/all/{segment(user.id or await self._user_id(user.login))}")
         except NotFoundError:
@@ -142,20 +110,21 @@ class GitLab(Forge):
         if not pr.raw.get("diff_refs"):
             raise UnavailableError("GitLab is still preparing this merge request's diff. Try again.")
         # Some versions answer 500 to larger pages of this list.
-        files = [_changed_file(each) for each in await self._all(pr.repo, f"/merge_requests/{pr.number}/diffs", 30)]
+        listed = self.listing(pr.repo, f"/merge_requests/{pr.number}/diffs", per_page=30)
+        files = [_changed_file(each) async for each in listed]
         capped = str(pr.raw.get("changes_count")).endswith("+")
         left_out = f"GitLab lists only {len(files):,} of the changed files. The rest are left out."
         return Changes(files, left_out if capped else None)
 
     async def read_file(self, repo: str, path: str, ref: str) -> bytes:
-        url = f"projects/{segment(repo)}/repository/files/{segment(path)}/raw"
+        url = f"{self.path_of(repo)}/repository/files/{segment(path)}/raw"
         return (await self.api.request("GET", url, params={"ref": ref}, headers={"Accept": "*/*"})).content
 
     async def comments(self, thread: Thread) -> list[Comment]:
         """Without internal notes, which a model could repeat in public."""
         # GitLab's docs promise the notes in threads only in this list, not in `/notes`.
-        discussions = await self._all(thread.repo, f"{_path(thread)}/discussions")
-        notes = sorted((note for each in discussions for note in each["notes"]), key=lambda note: note["id"])
+        discussions = self.listing(thread.repo, f"{_path(thread)}/discussions")
+        notes = sorted([note async for each in discussions for note in each["notes"]], key=lambda note: note["id"])
         return [_comment(note) for note in notes if not any(map(note.get, ("system", "internal", "confidential")))]
 
     async def comment(self, thread: Thread, body: str, *, reply_to: str | None = None) -> Comment:
@@ -220,8 +189,7 @@ class GitLab(Forge):
         return await self._pull_request(repo, await self.call("POST", repo, "/merge_requests", wanted))
 
     async def remote(self, repo: str) -> GitRemote:
-        basic = self.api.token and "Basic " + base64.b64encode(f"oauth2:{self.api.token}".encode()).decode()
-        return GitRemote(f"{self.api.site}/{segments(repo)}.git", basic)
+        return GitRemote(f"{self.api.site}/{segments(repo)}.git", self.api.token and basic("oauth2", self.api.token))
 
 
 def _path(thread: Thread) -> str:

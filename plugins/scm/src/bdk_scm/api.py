@@ -1,6 +1,7 @@
 """The HTTP client under every forge: credentials that stay on their host, retries, rate limits and paging."""
 
 import asyncio
+import base64
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -43,32 +44,47 @@ def segments(path: str) -> str:
     return "/".join(map(segment, path.split("/")))
 
 
+def basic(name: str, token: str) -> str:
+    """The value of an `Authorization` header."""
+    return "Basic " + base64.b64encode(f"{name}:{token}".encode()).decode()
+
+
 class Api:
-    """A forge overrides `credentials`, and whichever of the other hooks its service does differently.
+    """A forge overrides whichever hooks its service does differently.
 
     `scope` is passed through to `credentials`, for a service whose token depends on the repository.
     """
 
     service = "The forge"
     credential_hint = ""
-    """A sentence on what to set, for a 401."""
+    """A sentence on what to set, for a 401 or a missing credential."""
     headers: Mapping[str, str] = {"Accept": "application/json"}
 
-    def __init__(self, base_url: str) -> None:
+    def __init__(self, base_url: str, authorization: str | None = None) -> None:
         try:
             self.base = httpx.URL(base_url.rstrip("/") + "/")
         except httpx.InvalidURL:
             self.base = httpx.URL()
         if self.base.scheme not in ("http", "https") or not self.base.host or self.base.userinfo:
             raise errors.InvalidError(f"The address of {self.service}'s API must be an http(s) URL with no password.")
+        self._authorization = authorization
         self._client: httpx.AsyncClient | None = None
         self._paused_until: dict[str | None, float] = {}
 
     # Hooks.
 
+    @property
+    def authenticated(self) -> bool:
+        """Whether a credential is set."""
+        return bool(self._authorization)
+
     async def credentials(self, scope: str | None) -> Mapping[str, str]:
         """Headers, asked for at each request."""
-        return {}
+        return {"Authorization": self._authorization} if self._authorization else {}
+
+    def account(self, scope: str | None) -> str | None:
+        """Whose rate limit a request counts against, if there are several."""
+        return None
 
     async def renew(self, scope: str | None) -> bool:
         """After a 401: whether asking `credentials` again may help."""
@@ -134,7 +150,7 @@ class Api:
                 if response.is_success:
                     return response
                 if (pause := self.pause(response)) is not None:
-                    self._paused_until[scope] = time.monotonic() + pause
+                    self._paused_until[self.account(scope)] = time.monotonic() + pause
                     if not retries:
                         raise self._limited(pause)
                     retries.pop(0)
@@ -169,7 +185,7 @@ class Api:
         return (url.scheme, url.host, url.port) == (self.base.scheme, self.base.host, self.base.port)
 
     async def _wait_out_limit(self, scope: str | None) -> None:
-        left = self._paused_until.get(scope, 0) - time.monotonic()
+        left = self._paused_until.get(self.account(scope), 0) - time.monotonic()
         if left > MAX_WAIT:
             raise self._limited(left)
         if left > 0:

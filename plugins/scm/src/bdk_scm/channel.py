@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,11 +23,9 @@ from bdk_scm.events import Event, OtherEvent, PullRequestEvent, Topic
 from bdk_scm.forge import Forge
 from bdk_scm.handling import Access, Handling
 from bdk_scm.model import User
+from bdk_scm.signing import REPLAY_HEADER
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-REPLAY_HEADER = "X-Bdk-Replay"
-"""Set by `replay`, whose sender is often the developer whose token the agent uses."""
 
 log = logging.getLogger("bdk.channels")
 
@@ -41,8 +39,6 @@ class Handler(NamedTuple):
 
 class ForgeChannel(WebhookChannel):
     secret_setting: ClassVar[Setting]
-    event_names: ClassVar[Mapping[Topic, Sequence[str]]]
-    """The forge's events behind each topic, which its webhook must subscribe to."""
 
     def __init__(
         self,
@@ -75,9 +71,18 @@ class ForgeChannel(WebhookChannel):
 
     # What a forge supplies, beside `verify`.
 
+    @property
+    @abstractmethod
+    def event_names(self) -> Mapping[Topic, Sequence[str]]:
+        """The forge's events behind each topic, which its webhook must subscribe to."""
+
     @abstractmethod
     def open_forge(self) -> Forge:
         """The REST client, configured from the environment. It must not connect yet."""
+
+    @abstractmethod
+    def hosts(self) -> Iterable[str]:
+        """The addresses of the API and of git, which a deployment must be let through to."""
 
     @abstractmethod
     def event_name(self, request: Request) -> str:
@@ -89,7 +94,10 @@ class ForgeChannel(WebhookChannel):
 
     @abstractmethod
     def events(self, name: str, payload: Any) -> Sequence[Event]:
-        """What a payload says: nothing for a ping. If it raises, the payload becomes an `OtherEvent`."""
+        """What a payload says: nothing for a ping. If it raises, the payload becomes an `OtherEvent`.
+
+        Where there are several, each one's `raw` is a payload that tells of that event alone.
+        """
 
     async def complete(self, event: Event) -> Event:
         """Before handlers see it: add what the payload lacks, or refuse it."""
@@ -151,7 +159,10 @@ class ForgeChannel(WebhookChannel):
         if topics - {"push"}:
             topics.add("comment")  # Comments answer approvals, and let a stranger's turn start.
         names = {name for topic in topics for name in self.event_names.get(topic, ())}
-        return {"events": sorted(names.union(*(handler.names for handler in self._handlers)))}
+        return {
+            "events": sorted(names.union(*(handler.names for handler in self._handlers))),
+            "egressDomains": sorted({urlsplit(url).netloc.rpartition("@")[2] for url in self.hosts()}),
+        }
 
     def check(self) -> list[Diagnostic]:
         if not self._handlers:
@@ -177,9 +188,10 @@ class ForgeChannel(WebhookChannel):
         for index, event in enumerate(events):
             if self._wants(event):
                 pushed = isinstance(event, PullRequestEvent) and event.action == "updated"
+                own = body if len(events) == 1 else msgspec.json.encode(event.raw)
                 delivery = Delivery(
                     event.conversation[:1000],
-                    {"name": name, "body": body, "index": index, "replayed": replayed},
+                    {"name": name, "body": own, "index": 0, "replayed": replayed},
                     key=[f"{key}/{index}" for key in keys],
                     # A push by a bot or a stranger starts no turn, so it must not swallow a writer's.
                     group=f"push/{event.sender.login}/{event.sender.id}" if pushed else None,

@@ -2,13 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from attrs import evolve
 
-from bdk.errors import ConflictError, UnsupportedError
+from bdk.errors import ConflictError, UnauthenticatedError
 from bdk_scm.model import (
     Changes,
     Comment,
@@ -23,6 +23,9 @@ from bdk_scm.model import (
 )
 from bdk_scm.text import TEAM_MENTIONS
 
+if TYPE_CHECKING:
+    from bdk_scm.api import Api
+
 KEPT_CHANGES = 8
 KEPT_SECONDS = 300
 
@@ -35,6 +38,8 @@ class Forge(ABC):
 
     max_chars: ClassVar[int]
     """The most that a comment may hold."""
+    page_size: ClassVar[Mapping[str, int]] = {"per_page": 100}
+    """The parameter that asks for the longest page that every list allows."""
     hidden: ClassVar[str] = "<!-- {} -->"
     """A line of Markdown that shows nothing."""
     mentions: ClassVar[re.Pattern[str]] = TEAM_MENTIONS
@@ -42,21 +47,49 @@ class Forge(ABC):
     quick_actions: ClassVar[bool] = False
     """Whether a line such as `/merge` in a comment is a command."""
 
+    def __init__(self, api: "Api") -> None:
+        self.api = api
+        self._me: User | None = None
+
     @property
-    @abstractmethod
     def authenticated(self) -> bool:
-        """Whether a credential is set."""
+        return self.api.authenticated
 
-    @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        await self.api.aclose()
 
-    @abstractmethod
+    async def call(self, method: str, repo: str, path: str = "", body: Any = None, **options: Any) -> Any:
+        """Any request below the repository's own path, such as `call("POST", repo, "/issues/7/labels", {...})`."""
+        return await self.api.json(method, self.path_of(repo) + path, body, scope=repo, **options)
+
+    def listing(self, repo: str, path: str, **params: Any) -> AsyncIterator[Any]:
+        """The items of a list below the repository's own path. A page is fetched only when it is reached."""
+        return self.api.pages(self.path_of(repo) + path, params={**self.page_size, **params}, scope=repo)
+
     async def me(self) -> User:
-        """The account behind the credential. It is asked for every delivery, so remember it."""
+        """The account behind the credential."""
+        self._require_credential()
+        self._me = self._me or await self._identify()
+        return self._me
 
-    @abstractmethod
     async def can_write(self, repo: str, user: User) -> bool:
         """False for an unknown user too."""
+        self._require_credential()
+        return await self._can_write(repo, user)
+
+    def _require_credential(self) -> None:
+        if not self.authenticated:
+            raise UnauthenticatedError(f"There is no credential for {self.api.service}. {self.api.credential_hint}")
+
+    @abstractmethod
+    def path_of(self, repo: str) -> str:
+        """The repository's own path in the API."""
+
+    @abstractmethod
+    async def _identify(self) -> User: ...
+
+    @abstractmethod
+    async def _can_write(self, repo: str, user: User) -> bool: ...
 
     @abstractmethod
     async def default_branch(self, repo: str) -> str: ...
@@ -100,9 +133,9 @@ class Forge(ABC):
     async def approve(self, pr: PullRequest) -> None:
         """Of `pr.head_sha`, where the forge can be told."""
 
+    @abstractmethod
     async def withdraw_approval(self, pr: PullRequest) -> None:
         """Take back this account's approval, if it stands."""
-        raise UnsupportedError("This forge cannot withdraw an approval.")
 
     @abstractmethod
     async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:

@@ -13,11 +13,11 @@ from attrs import evolve
 from bdk.errors import ForbiddenError, InvalidError, NotFoundError, UnauthenticatedError, UnavailableError
 from bdk.text import shorten
 from bdk_bitbucket.cloud.payloads import comment_fields, page_of, pull_fields, user_of
-from bdk_bitbucket.forge import STATUS_STATES, Bitbucket, BitbucketApi, basic, build_of, pull_number, split_repo
+from bdk_bitbucket.forge import STATUS_STATES, Bitbucket, BitbucketApi, build_of, pull_number, split_repo
 from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Repository, Verdict
 from bdk_bitbucket.plugin import ACCOUNT, EMAIL, TOKEN
 from bdk_bitbucket.sites import Site
-from bdk_scm.api import segment, segments
+from bdk_scm.api import basic, segment, segments
 from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, Status, Thread, User
 from bdk_scm.text import digest
 
@@ -42,17 +42,14 @@ class CloudApi(BitbucketApi):
 
 class Cloud(Bitbucket):
     api_type = CloudApi
+    page_size = {"pagelen": 50}
 
     def __init__(self, site: Site, token: str | None, email: str | None = None) -> None:
         super().__init__(site, token, email)
         self._hashes: dict[tuple[str, str], str] = {}
 
-    def _path(self, repo: str) -> str:
+    def path_of(self, repo: str) -> str:
         return "repositories/{}/{}".format(*split_repo(repo))
-
-    def _list(self, repo: str, path: str, **params: Any) -> AsyncIterator[Any]:
-        # 50 is the most that every list takes.
-        return self.api.pages(self._path(repo) + path, params={"pagelen": 50, **params})
 
     async def _identify(self) -> User:
         if uuid := ACCOUNT.get():
@@ -62,8 +59,7 @@ class Cloud(Bitbucket):
         except (ForbiddenError, UnauthenticatedError) as error:
             raise type(error)(f"{error} For an access token that may not read /user, set {ACCOUNT.name}.") from None
 
-    async def can_write(self, repo: str, user: User) -> bool:
-        self._require_credential()
+    async def _can_write(self, repo: str, user: User) -> bool:
         path = "workspaces/{}/permissions/repositories/{}".format(*split_repo(repo))
         try:
             found = await self.api.json("GET", path, params={"q": f"user.uuid={json.dumps(user.id)}"})
@@ -97,12 +93,12 @@ class Cloud(Bitbucket):
         return pr.head_repo or pr.repo
 
     async def diff(self, repo: str, number: int) -> bytes:
-        return (await self.api.request("GET", f"{self._path(repo)}/pullrequests/{number}/diff", headers=_ANY)).content
+        return (await self.api.request("GET", f"{self.path_of(repo)}/pullrequests/{number}/diff", headers=_ANY)).content
 
     async def read_file(self, repo: str, path: str, ref: str) -> bytes:
         # In this URL, a branch with a slash would run into the file's path.
         commit = ref if re.fullmatch("[0-9a-f]{12,64}", ref) else (await self.commit(repo, ref)).id
-        url = f"{self._path(repo)}/src/{commit}/{segments(path)}"
+        url = f"{self.path_of(repo)}/src/{commit}/{segments(path)}"
         response = await self.api.request("GET", url, headers=_ANY)
         maybe_listing = "json" in response.headers.get("Content-Type", "")
         if maybe_listing and (await self.api.json("GET", url, params={"format": "meta"}))["type"] != "commit_file":
@@ -110,7 +106,7 @@ class Cloud(Bitbucket):
         return response.content
 
     async def comments(self, thread: Thread) -> list[Comment]:
-        found = [each async for each in self._list(thread.repo, _comments(thread), pagelen=100)]
+        found = [each async for each in self.listing(thread.repo, _comments(thread), pagelen=100)]
         shown = (each for each in found if not each.get("deleted") and not each.get("pending"))
         return [_comment(each) for each in sorted(shown, key=lambda each: each["id"])]
 
@@ -153,7 +149,7 @@ class Cloud(Bitbucket):
             await self.call("POST", pr.repo, f"{path}/{_VERDICTS[verdict]}")
 
     async def merge(self, pr: PullRequest, method: MergeMethod = "merge") -> None:
-        path = f"{self._path(pr.repo)}/pullrequests/{pr.number}/merge"
+        path = f"{self.path_of(pr.repo)}/pullrequests/{pr.number}/merge"
         response = await self.api.request("POST", path, {"type": "pullrequest", "merge_strategy": _STRATEGIES[method]})
         if response.status_code != 202:
             return
@@ -193,7 +189,7 @@ class Cloud(Bitbucket):
 
     def pull_requests(self, repo: str, state: PullState) -> AsyncIterator[PullRequest]:
         states = ["OPEN", "MERGED", "DECLINED", "SUPERSEDED"] if state == "all" else state.upper()
-        return (_pull_request(each) async for each in self._list(repo, "/pullrequests", state=states))
+        return (_pull_request(each) async for each in self.listing(repo, "/pullrequests", state=states))
 
     def repositories(self, project: str | None) -> AsyncIterator[Repository]:
         if not project:
@@ -205,7 +201,7 @@ class Cloud(Bitbucket):
         return _repository(await self.call("GET", repo))
 
     def refs(self, repo: str, kind: RefKind) -> AsyncIterator[Ref]:
-        return (_ref(each) async for each in self._list(repo, f"/refs/{kind}", sort="-target.date"))
+        return (_ref(each) async for each in self.listing(repo, f"/refs/{kind}", sort="-target.date"))
 
     async def ref(self, repo: str, kind: RefKind, name: str) -> Ref:
         return _ref(await self.call("GET", repo, f"/refs/{kind}/{segments(name)}"))
@@ -218,10 +214,10 @@ class Cloud(Bitbucket):
         await self.call("DELETE", repo, f"/refs/{kind}/{segments(ref.name)}")
 
     def commits(self, repo: str, ref: str) -> AsyncIterator[Commit]:
-        return (_commit(each) async for each in self._list(repo, "/commits", include=ref))
+        return (_commit(each) async for each in self.listing(repo, "/commits", include=ref))
 
     def builds(self, repo: str, sha: str) -> AsyncIterator[Build]:
-        return (build_of(each) async for each in self._list(repo, f"/commit/{segment(sha)}/statuses"))
+        return (build_of(each) async for each in self.listing(repo, f"/commit/{segment(sha)}/statuses"))
 
 
 def _comments(thread: Thread) -> str:

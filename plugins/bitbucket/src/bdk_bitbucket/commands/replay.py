@@ -3,14 +3,14 @@ from contextlib import aclosing
 from typing import Any
 from uuid import uuid4
 
-from bdk_bitbucket.channel import signature
-from bdk_bitbucket.cloud.payloads import EVENT_NAMES
 from bdk_bitbucket.commands.base import OnBitbucket
 from bdk_bitbucket.locating import locate
 from bdk_bitbucket.sites import from_environment
 from bdk_bitbucket.synthesis import DATA_CENTER_FORMS, cloud_payload, data_center_payload
+from bdk_bitbucket.webhooks import event_names
 from bdk_scm.commands.replay import DEFAULT_COMMENT, Replay, Webhook
 from bdk_scm.model import User
+from bdk_scm.signing import hub_signature
 
 _CLOUD_FORMS = {theirs: cloud for cloud, theirs in DATA_CENTER_FORMS.items()}
 
@@ -27,13 +27,13 @@ class ReplayBitbucket(OnBitbucket, Replay):
     def headers(self, event: str, body: bytes, secret: str | None) -> dict[str, str]:
         delivery = "X-Request-Id" if event.startswith("pr:") or event in _CLOUD_FORMS else "X-Request-UUID"
         headers = {"X-Event-Key": event, delivery: str(uuid4())}
-        return headers | {"X-Hub-Signature": signature(body, secret)} if secret else headers
+        return headers | {"X-Hub-Signature": hub_signature(body, secret)} if secret else headers
 
     def recognize(self, payload: Any, file_name: str) -> str | None:
         """Cloud's payloads do not say, so the file's name must, as those of --out do."""
         if isinstance(key := payload.get("eventKey"), str):
             return key
-        known = (name for names in EVENT_NAMES.values() for name in names)
+        known = (name for names in event_names(on_cloud=True).values() for name in names)
         return next((name for name in known if file_name.lower().startswith(f"{name.replace(':', '.')}.")), None)
 
     async def synthesize(self, source: str, events: Sequence[str]) -> list[Webhook]:

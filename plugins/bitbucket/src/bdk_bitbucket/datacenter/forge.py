@@ -39,12 +39,13 @@ class DataCenterApi(BitbucketApi):
 
 class DataCenter(Bitbucket):
     api_type = DataCenterApi
+    page_size = {"limit": 100}
 
-    def _path(self, repo: str, api: str = "api") -> str:
+    def path_of(self, repo: str, api: str = "api") -> str:
         return "{}/latest/projects/{}/repos/{}".format(api, *split_repo(repo))
 
     def _list(self, path: str, **params: Any) -> AsyncIterator[Any]:
-        return self.api.pages(path, params={"limit": 100, **params})
+        return self.api.pages(path, params={**self.page_size, **params})
 
     async def _identify(self) -> User:
         """No resource is the caller, but every answer names them."""
@@ -60,8 +61,7 @@ class DataCenter(Bitbucket):
                 return each
         return None
 
-    async def can_write(self, repo: str, user: User) -> bool:
-        self._require_credential()
+    async def _can_write(self, repo: str, user: User) -> bool:
         project, _, slug = repo.partition("/")
         filters = {"permission": "REPO_WRITE", "permission.projectKey": project, "permission.repositorySlug": slug}
         return await self._find(user, **filters) is not None
@@ -73,19 +73,19 @@ class DataCenter(Bitbucket):
         return _pull_request(await self.call("GET", repo, f"/pull-requests/{number}"))
 
     async def diff(self, repo: str, number: int) -> bytes:
-        path = f"{self._path(repo)}/pull-requests/{number}.diff"
+        path = f"{self.path_of(repo)}/pull-requests/{number}.diff"
         return (
             await self.api.request("GET", path, params={"contextLines": 3}, headers={"Accept": "text/plain"})
         ).content
 
     async def read_file(self, repo: str, path: str, ref: str) -> bytes:
-        url = f"{self._path(repo)}/raw/{segments(path)}"
+        url = f"{self.path_of(repo)}/raw/{segments(path)}"
         return (await self.api.request("GET", url, params={"at": ref}, headers={"Accept": "*/*"})).content
 
     async def comments(self, thread: Thread) -> list[Comment]:
         """`/comments` lists only those of one file. In the activities, each holds its replies."""
         found: dict[int, Comment] = {}
-        async for activity in self._list(f"{self._path(thread.repo)}/pull-requests/{pull_number(thread)}/activities"):
+        async for activity in self.listing(thread.repo, f"/pull-requests/{pull_number(thread)}/activities"):
             waiting = [activity["comment"]] if activity.get("commentAction") == "ADDED" else []
             while waiting:
                 each = waiting.pop()
@@ -168,7 +168,7 @@ class DataCenter(Bitbucket):
         return GitRemote(f"{self.site.web}/scm/{segments(repo.lower())}.git", self._token and f"Bearer {self._token}")
 
     def pull_requests(self, repo: str, state: PullState) -> AsyncIterator[PullRequest]:
-        found = self._list(f"{self._path(repo)}/pull-requests", state=state.upper())
+        found = self.listing(repo, "/pull-requests", state=state.upper())
         return (_pull_request(each) async for each in found)
 
     def repositories(self, project: str | None) -> AsyncIterator[Repository]:
@@ -179,10 +179,10 @@ class DataCenter(Bitbucket):
         return _repository(await self.call("GET", repo))
 
     def refs(self, repo: str, kind: RefKind) -> AsyncIterator[Ref]:
-        return (_ref(each) async for each in self._list(f"{self._path(repo)}/{kind}", orderBy="MODIFICATION"))
+        return (_ref(each) async for each in self.listing(repo, f"/{kind}", orderBy="MODIFICATION"))
 
     async def ref(self, repo: str, kind: RefKind, name: str) -> Ref:
-        async for each in self._list(f"{self._path(repo)}/{kind}", filterText=name):
+        async for each in self.listing(repo, f"/{kind}", filterText=name):
             if each["displayId"] == name:
                 return _ref(each)
         raise NotFoundError(f"'{shorten(name, 80)}' is not among the {kind} of {repo}.")
@@ -193,13 +193,13 @@ class DataCenter(Bitbucket):
 
     async def delete_ref(self, repo: str, kind: RefKind, ref: Ref) -> None:
         if kind == "tags":
-            await self.api.json("DELETE", f"{self._path(repo, 'git')}/tags/{segments(ref.name)}")
+            await self.api.json("DELETE", f"{self.path_of(repo, 'git')}/tags/{segments(ref.name)}")
         else:
             wanted = {"name": f"refs/heads/{ref.name}", "endPoint": ref.commit}
-            await self.api.json("DELETE", f"{self._path(repo, 'branch-utils')}/branches", wanted)
+            await self.api.json("DELETE", f"{self.path_of(repo, 'branch-utils')}/branches", wanted)
 
     def commits(self, repo: str, ref: str) -> AsyncIterator[Commit]:
-        return (_commit(each) async for each in self._list(f"{self._path(repo)}/commits", until=ref))
+        return (_commit(each) async for each in self.listing(repo, "/commits", until=ref))
 
     def builds(self, repo: str, sha: str) -> AsyncIterator[Build]:
         """Only this resource lists a commit's builds, and it does so for all repositories that have the commit."""

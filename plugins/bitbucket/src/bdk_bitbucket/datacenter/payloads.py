@@ -1,38 +1,12 @@
 """Reads Bitbucket Data Center's JSON into the shared model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from bdk_scm import events
-from bdk_scm.events import Event, Topic, commit_or_empty
-from bdk_scm.model import Thread, User
+from bdk_scm.events import commit_or_empty
+from bdk_scm.model import User
 
-_PULL_ACTIONS: dict[str, Any] = {
-    "pr:opened": "opened",
-    "pr:from_ref_updated": "updated",
-    "pr:modified": "edited",
-    "pr:merged": "merged",
-    "pr:declined": "closed",
-    "pr:deleted": "closed",
-}
-_COMMENT_ACTIONS: dict[str, Any] = {
-    "pr:comment:added": "created",
-    "pr:comment:edited": "edited",
-    "pr:comment:deleted": "deleted",
-}
-_REVIEWS: dict[str, Any] = {
-    "pr:reviewer:approved": "approved",
-    "pr:reviewer:unapproved": "dismissed",
-    "pr:reviewer:needs_work": "changes_requested",
-}
 _STATES = {"MERGED": "merged", "DECLINED": "closed"}
-
-EVENT_NAMES: Mapping[Topic, Sequence[str]] = {
-    "pull_request": [*_PULL_ACTIONS],
-    "comment": [*_COMMENT_ACTIONS],
-    "review": [*_REVIEWS],
-    "push": ["repo:refs_changed"],
-}
 
 
 def user_of(data: Any) -> User:
@@ -76,30 +50,31 @@ def comment_fields(data: Any, anchor: Any = None) -> dict[str, Any]:
     return {"id": str(data["id"]), "body": data.get("text") or "", "path": path, "line": anchor.get("line")}
 
 
-def events_of(name: str, payload: Any) -> list[Event]:
+def subject_of(payload: Any) -> tuple[str, Any]:
+    """A webhook's repository, and its pull request if it has one."""
     pull = payload.get("pullRequest")
-    repo = repo_of(pull["toRef"]["repository"] if pull else payload.get("repository"))
-    common: dict[str, Any] = {"name": name, "repo": repo, "sender": user_of(payload.get("actor")), "raw": payload}
-    if action := _PULL_ACTIONS.get(name):
-        fields = pull_fields(pull)
-        if action == "closed":  # A deleted one is still called open.
-            fields["state"] = "closed"
-        fields["action"] = "ready" if payload.get("previousDraft") and not fields["draft"] else action
-        before = commit_or_empty(payload.get("previousFromHash"))
-        return [events.PullRequestEvent(**common, **fields, previous_sha=before)]
-    if action := _COMMENT_ACTIONS.get(name):
-        fields = comment_fields(payload["comment"])
-        fields["reply_to"] = fields["id"] if payload["comment"]["id"] else None  # A replayed one has the id 0.
-        fields["url"] = page_of(pull) and f"{page_of(pull)}?commentId={fields['id']}"
-        return [events.CommentEvent(**common, **fields, action=action, number=int(pull["id"]))]
-    if state := _REVIEWS.get(name.replace("changes_requested", "needs_work")):
-        return [events.ReviewEvent(**common, state=state, number=int(pull["id"]), url=page_of(pull))]
-    if name == "repo:refs_changed":
-        return [_push(change, common) for change in payload["changes"]]
-    about = Thread(repo, int(pull["id"])) if pull else None
-    return [events.OtherEvent(**common, action=name.rpartition(":")[2], about=about)]
+    return repo_of(pull["toRef"]["repository"] if pull else payload.get("repository")), pull
 
 
-def _push(change: Any, common: dict[str, Any]) -> Event:
-    before, after = commit_or_empty(change["fromHash"]), commit_or_empty(change["toHash"])
-    return events.PushEvent(**common, ref=change.get("refId") or change["ref"]["id"], before=before, after=after)
+def pull_event_fields(payload: Any, action: str) -> dict[str, Any]:
+    fields = pull_fields(payload["pullRequest"])
+    return fields | {
+        "action": "ready" if payload.get("previousDraft") and not fields["draft"] else action,
+        "state": "closed" if action == "closed" else fields["state"],  # A deleted one is still called open.
+        "previous_sha": commit_or_empty(payload.get("previousFromHash")),
+    }
+
+
+def comment_event_fields(payload: Any) -> dict[str, Any]:
+    fields, page = comment_fields(payload["comment"]), page_of(payload["pullRequest"])
+    return fields | {"url": page and f"{page}?commentId={fields['id']}"}
+
+
+def pushes(payload: Any) -> Iterator[dict[str, Any]]:
+    for change in payload["changes"]:
+        yield {
+            "ref": change.get("refId") or change["ref"]["id"],
+            "before": commit_or_empty(change["fromHash"]),
+            "after": commit_or_empty(change["toHash"]),
+            "raw": payload | {"changes": [change]},
+        }

@@ -13,10 +13,9 @@ from bdk.cli.command import Effect
 from bdk.cli.options import value_option
 from bdk.errors import BdkError, ConflictError, UsageError
 from bdk_github import gh
-from bdk_github.commands.base import INSTALL, OnGitHub
+from bdk_github.commands.base import INSTALL, OnGitHub, webhook_headers
 from bdk_github.commands.doctor import install_effect
 from bdk_github.relay import relay
-from bdk_github.signing import webhook_headers
 from bdk_scm.commands.base import CHOICE, PLACE, Destination, ForgeCommand, Posted, deliver, local_client
 
 PAUSES = (1, 2, 4, 8)

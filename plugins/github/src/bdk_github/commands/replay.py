@@ -9,10 +9,9 @@ from bdk.errors import ForbiddenError, InvalidError, UsageError
 from bdk.text import shorten
 from bdk_github import gh
 from bdk_github.api import GitHubApi
-from bdk_github.commands.base import OnGitHub
+from bdk_github.commands.base import OnGitHub, webhook_headers
 from bdk_github.forge import GitHub
 from bdk_github.plugin import BASE_URL
-from bdk_github.signing import webhook_headers
 from bdk_github.synthesis import COMMENT_ACTIONS, CONCLUSIONS, PULL_ACTIONS, Maker
 from bdk_scm.commands.replay import ACTION, CONCLUSION, DEFAULT_COMMENT, Replay, Webhook
 

@@ -14,6 +14,7 @@ from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import InvalidError, NotFoundError, TooLargeError, UsageError
 from bdk_scm.commands.base import CHOICE, PLACE, Destination, ForgeCommand, Posted, deliver, local_client
+from bdk_scm.signing import REPLAY_HEADER
 
 MAX_FILE_BYTES = 25 * 2**20
 DEFAULT_COMMENT = "Please take a look at this."
@@ -77,8 +78,6 @@ class Replay(ForgeCommand[ReplayResult]):
         """What the forge would send beside `Content-Type`, with a new delivery id."""
 
     async def perform(self) -> ReplayResult:
-        from bdk_scm.channel import REPLAY_HEADER
-
         dry_run, source = self.option("dry-run"), self.argument("source")
         destinations = await self._destinations()
         is_file = "://" not in source and (source.lower().endswith(".json") or absolute(source).is_file())
