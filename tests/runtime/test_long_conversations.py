@@ -1,13 +1,19 @@
 import re
 
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bdk.host import Origin
 from bdk.models import AssistantMessage, ContextOverflowError, ModelError, ToolCall, ToolResult, UserMessage
+from bdk.sessions import Image, Send
 from bdk.testing import Reply, call
 from bdk.testing.model import check_history
 from bdk.trajectory import Trajectory
 from bdk.usage import Usage
+from bdk.wire import to_json
+from bdk_runtime.sessions import checkpoints
+from bdk_runtime.sessions.state import SessionState
 from bdk_runtime.turns.compaction import INSTRUCTIONS, find_cut
 from tests.runtime.agents import of_type
 
@@ -106,3 +112,34 @@ async def test_a_summary_that_fails_midway_is_still_paid_for(start):
     await agent.settle(receipt)
     [failure] = of_type(await agent.ask(to=receipt), "turn.failed")
     assert (failure["message"], failure["usage"]["outputTokens"]) == ("Refused.", 7)
+
+
+async def test_a_compacted_session_opens_from_its_checkpoint_as_from_its_whole_log(start, monkeypatch):
+    def busy(request):
+        if request.messages[-1].text.startswith("message"):
+            return Reply("Looking.", [call("echo", text="x"), call("nope", "{")], reasoning="Hm.", usage=None)
+        return evolve(chatty(request), usage=Usage(0, 1) if request.instructions == INSTRUCTIONS else None, cost_usd=1)
+
+    agent = await start(busy, compact_at_tokens=1000)
+    for number in range(15):
+        origin = Origin(conversation="thread", attributes={f"seen{number}": True})
+        send = Send(message=f"message {number}", images=[Image("image/png", "AAAA")] * (number == 14))
+        await agent.settle(receipt := await agent.host.send(send, origin))
+    whole = SessionState()
+    for event in await agent.target.events(receipt.session_id):
+        whole.apply(event)
+    await agent.close()
+
+    agent, starts = await start(), []
+    read = agent.host.store.events
+    monkeypatch.setattr(agent.host.store, "events", lambda *args: starts.append(args[1]) or read(*args))
+    opened = (await agent.host.logs.open(receipt.session_id)).state
+    assert min(starts, default=receipt.index) > receipt.index / 2
+
+    def contents(state):
+        history = vars(state.history) | {"messages": [(type(each), to_json(each)) for each in state.history.messages]}
+        return vars(state) | {"history": history, "outcome": None, "is_checkpoint_due": None}
+
+    assert contents(opened) == contents(whole)
+    await agent.target.delete(receipt.session_id)
+    assert await agent.host.store.records(checkpoints.NAMESPACE) == []

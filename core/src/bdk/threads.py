@@ -11,6 +11,9 @@ from weakref import WeakKeyDictionary
 
 MAX_THREADS = 128
 
+on_late_end: contextvars.ContextVar[Callable[[], None] | None] = contextvars.ContextVar("on_late_end", default=None)
+"""Called, in any thread, when a thread that was abandoned in this context ends after all."""
+
 _slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
@@ -38,4 +41,9 @@ async def in_thread(work: Callable[[], Any]) -> Any:
 
     async with _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_THREADS)):
         threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-        return await asyncio.wrap_future(outcome)
+        try:
+            return await asyncio.wrap_future(outcome)
+        except asyncio.CancelledError:
+            if tell := on_late_end.get():
+                outcome.add_done_callback(lambda _: tell())
+            raise

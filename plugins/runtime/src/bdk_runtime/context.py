@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from bdk import threads
 from bdk.errors import InvalidError, UnavailableError
 from bdk.schema import plain
 from bdk.sessions import OPERATOR, Caller, Session
@@ -39,21 +41,34 @@ class RunContext:
         self.cancelled = threading.Event()
         self._record = record
         self.principal = session.principal if session else caller.principal
-        self._has_scratch = False
+        self._workspace_id: str | None = None
         self._process = host.store.process
 
     @property
     def workspace(self) -> Path:
-        if self.session:
-            return self.host.workspaces.path(self.session.root_id or self.session.session_id)
-        if self.call_id is None:
+        self._workspace_id = self.session.root_id or self.session.session_id if self.session else self.call_id
+        if self._workspace_id is None:
             raise InvalidError("There is no workspace outside a session.")
-        self._has_scratch = True
-        return self.host.workspaces.path(self.call_id)
+        return self.host.workspaces.path(self._workspace_id)
 
-    async def discard_scratch(self) -> None:
-        if self._has_scratch and self.call_id:
-            await self.host.workspaces.remove(self.call_id)
+    async def lend(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Run the tool or hook that gets this context. `stalls` reads `name` from this frame."""
+        threads.on_late_end.set(self._tidy_soon)
+        try:
+            return await work()
+        finally:
+            self._tidy_soon()
+
+    async def tidy(self) -> None:
+        """Remove a workspace that has no session: a lone call's, or one made again by code that outlived a deletion."""
+        if (used := self._workspace_id) and not (self.host.logs.active(used) or await self.host.store.session(used)):
+            await self.host.workspaces.remove(used)
+
+    def _tidy_soon(self) -> None:
+        # A lone call that ends in time is tidied by its caller.
+        if self._workspace_id and (self.session or self.cancelled.is_set()):
+            with suppress(RuntimeError):  # The loop has closed.
+                self.host.loop.call_soon_threadsafe(self.host.tidy_after, self)
 
     @property
     def kv(self) -> KeyValue:

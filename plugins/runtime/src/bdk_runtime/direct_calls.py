@@ -52,7 +52,7 @@ async def _call_alone(host: "AgentHost", caller: Caller, tool: Tool, arguments: 
     try:
         return await invoke(tool, partial(tool.run, arguments, context), context)
     finally:
-        await context.discard_scratch()
+        await context.tidy()
 
 
 async def _call_in_session(

@@ -7,6 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bdk import threads
@@ -62,8 +63,11 @@ class Hooks:
         try:
             slot = nullcontext() if inspect.iscoroutinefunction(hook) else self._threads
             async with slot, asyncio.timeout(TIMEOUT_SECONDS):
+                context = self._host.context(session)
                 # A copy, since the turn still uses the event's data.
-                await threads.call(hook, copy.deepcopy(event), self._host.context(session))
+                await context.lend(
+                    f"The hook {hook.__name__}", partial(threads.call, hook, copy.deepcopy(event), context)
+                )
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

@@ -32,6 +32,7 @@ from bdk_runtime.sessions.intake import Intake
 from bdk_runtime.sessions.log import SessionLog
 from bdk_runtime.sessions.logs import SessionLogs
 from bdk_runtime.sessions.relay import Relay
+from bdk_runtime.stalls import watch_for_stalls
 from bdk_runtime.target import LocalTarget
 from bdk_runtime.turns.loop import run_turn
 from bdk_runtime.turns.prompts import Prompts
@@ -56,6 +57,7 @@ class AgentHost:
         self.loop_thread = threading.get_ident()
         self.prompts = Prompts(store)
         self._background = Background()
+        self._is_closed = False
         self.logs = SessionLogs(store, LocalDispatcher(lambda: self.project.agent), self._background, self._drive)
         intake = Intake(self.logs)
         self._relay = Relay(self.logs, intake, self._background)
@@ -105,6 +107,10 @@ class AgentHost:
 
     def context(self, session: Session | None = None, caller: Caller = OPERATOR) -> RunContext:
         return RunContext(self, session, caller=caller)
+
+    def tidy_after(self, context: RunContext) -> None:
+        if not self._is_closed:
+            self._background.start(context.tidy())
 
     @contextmanager
     def watch(self, listener: Callable[[Session, Event], None]) -> Iterator[None]:
@@ -162,6 +168,7 @@ class AgentHost:
     async def aclose(self) -> None:
         await self.drain(0)
         await self._hooks.tasks.finish(HOOK_GRACE_SECONDS)
+        self._is_closed = True
         await self._background.finish(0)
         await _close_toolsets(self.project)
         await self.models.aclose()
@@ -205,7 +212,8 @@ async def open_host(
         host = AgentHost(project, state_dir, store, Models(embedded=embedded, stand_in=model))
         async with open_dispatcher(host, options) or nullcontext(host.logs.dispatcher) as host.logs.dispatcher:
             try:
-                yield host
+                with watch_for_stalls(project.folder):
+                    yield host
             finally:
                 await host.aclose()
 

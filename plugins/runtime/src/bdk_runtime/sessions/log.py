@@ -13,6 +13,7 @@ from bdk.clock import timestamp
 from bdk.events import DELTAS, TURN_ENDS, Event
 from bdk.host import OUTBOX, Overrides
 from bdk.store import Change, Enqueue, SaveSession, Store, StoredSession
+from bdk_runtime.sessions.checkpoints import checkpoint
 from bdk_runtime.sessions.meter import Meter
 from bdk_runtime.sessions.state import SessionState
 
@@ -148,6 +149,9 @@ class SessionLog:
         self._unsaved, self._changes = [], []
         self.version += 1
         self.session = self.state.describe(self.session, events[-1].at)
+        if self.state.is_checkpoint_due and self.state.status == "waiting":
+            self.state.is_checkpoint_due = False
+            changes.append(checkpoint(self.id, self.state, self.next_index))
         # A subagent's turn is part of its parent's, and is recovered with that.
         holder = self._store.process if self.session.running and not self.session.root_id else None
         stored = StoredSession(self.session, self.version, self.next_index, holder, self.recoveries)

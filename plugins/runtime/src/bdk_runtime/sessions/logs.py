@@ -12,6 +12,7 @@ from bdk.sessions import Session
 from bdk.store import ABSENT, SaveSession, StaleWriteError, Store, StoredSession
 from bdk.text import shorten
 from bdk_runtime.background import Background
+from bdk_runtime.sessions.checkpoints import resume
 from bdk_runtime.sessions.ending import fail_turn, rest
 from bdk_runtime.sessions.log import SessionLog
 from bdk_runtime.sessions.state import SessionState
@@ -167,6 +168,8 @@ class SessionLogs:
             pass
         except BdkError as error:
             logger.error("Cannot recover session %s: %s", session_id, error)
+        except Exception:  # One log that cannot be folded must not end the recovery of the others.
+            logger.exception("Cannot recover session %s.", session_id)
 
     async def _recover_later(self, session_id: str) -> None:
         """No other server will: the store names this process as the holder, and it is alive."""
@@ -181,7 +184,7 @@ class SessionLogs:
         # A session that the store says is ours, but that is not in memory, was dropped after a failed write.
         if stored.holder and stored.holder != self.store.process and await self.store.is_alive(stored.holder):
             raise HeldElsewhereError(stored.holder)
-        state, index = SessionState(), 0
+        state, index = await resume(self.store, stored)
         while index < stored.next_index and (events := await self.store.events(stored.session.session_id, index)):
             for event in events:
                 if event.index < stored.next_index:

@@ -62,11 +62,13 @@ class SessionState:
         self.outcome: Event | None = None
         """The event that ended the last turn."""
         self.call_ids: set[str] = set()
-        self._attributes: dict[str, Any] = {}
+        self.attributes: dict[str, Any] = {}
         self._rest: Status = "waiting"
-        self._turn_count = 0
-        self._usage = Usage()
-        self._cost = Cost()
+        self.turn_count = 0
+        self.usage = Usage()
+        self.cost = Cost()
+        self.is_checkpoint_due = False
+        """The history was compacted since the last one. What a resting state holds belongs in `checkpoints` too."""
 
     @property
     def status(self) -> Status:
@@ -82,13 +84,13 @@ class SessionState:
         """`session` with what follows from the events."""
         return evolve(
             session,
-            attributes=self._attributes or session.attributes,
+            attributes=self.attributes or session.attributes,
             status=self.status,
             running=self.has_work,
             approvals=list(self.turn.approvals.values()) if self.turn else [],
-            turn_count=self._turn_count,
-            usage=self._usage,
-            cost=self._cost,
+            turn_count=self.turn_count,
+            usage=self.usage,
+            cost=self.cost,
             updated_at=updated_at,
         )
 
@@ -115,11 +117,11 @@ class SessionState:
     def _read(self, unread: Unread) -> None:
         self.history.add(unread.message)
         if unread.attributes:
-            self._attributes = self._attributes | unread.attributes
+            self.attributes = self.attributes | unread.attributes
 
     def _start_turn(self, event: Event) -> None:
         self.turn = TurnState(event.turn_id or "", "\n\n".join(unread.message.text for unread in self.unread))
-        self._turn_count += 1
+        self.turn_count += 1
         for unread in self.unread:
             self._read(unread)
         self.unread = []
@@ -130,8 +132,8 @@ class SessionState:
         for nudge in turn.nudges:
             self._read(nudge)
         usage, cost = spending(event)
-        self._usage += usage
-        self._cost += cost
+        self.usage += usage
+        self.cost += cost
         self.turn, self.outcome = None, event
 
     def _nudge(self, turn: TurnState, event: Event) -> None:
@@ -212,6 +214,7 @@ class SessionState:
 
     def _compact(self, turn: TurnState, event: Event) -> None:
         self.history.compact(event.data["dropped"], event.data["summary"])
+        self.is_checkpoint_due = True
         self._spend(turn, event)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from attrs import evolve, frozen
@@ -66,7 +67,7 @@ def parse_arguments(tool: Tool, arguments: Any) -> Any:
 async def invoke(tool: Tool, work: Callable[[], Awaitable[object]], context: RunContext) -> Outcome:
     """The tool gets a task of its own, so that one which ignores cancellation holds up nothing."""
     started = time.monotonic()
-    task = asyncio.create_task(_guarded(tool, work))
+    task = asyncio.create_task(_guarded(tool, partial(context.lend, f"The tool {tool.name}", work)))
     try:
         await asyncio.wait([task], timeout=tool.timeout)
     finally:
