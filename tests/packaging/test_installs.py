@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from bdk.testing import ScriptedModel, call
+from bdk.testing import ScriptedModel, call, serve, write_project
 from tests.packaging.workspace import NAMES, PACKS, PROJECTS, ROOT, VERSION, activated, installed_versions, shell
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(600)]
@@ -77,12 +77,20 @@ def test_the_release_wheels_hold_no_path(wheels):
     )
 
 
+@pytest.fixture(scope="module")
+def agent_elsewhere(tmp_path_factory):
+    project = write_project(tmp_path_factory.mktemp("elsewhere"), {"bot/instructions.md": "Greet."})
+    with ScriptedModel(lambda request: "Hello.").serve() as model, serve(project, env=model.env) as server:
+        yield server.url
+
+
 @pytest.mark.parametrize("pack", ["core", *PACKS])
-def test_a_pack_works_with_only_what_it_declares(pack, shared_venv, locked_with_wheels, tmp_path):
+def test_a_pack_works_with_only_what_it_declares(pack, shared_venv, locked_with_wheels, agent_elsewhere, tmp_path):
     env = activated(shared_venv) | {"PYTHONPYCACHEPREFIX": shared_venv.parent / "bytecode"}
+    env |= {"PYTHONDONTWRITEBYTECODE": "", "BDK_CONFIG_DIR": tmp_path / "config"}
     shell(f"uv pip install --exact -c {locked_with_wheels} {PROJECTS[pack]['name']}", cwd=tmp_path, **env)
-    probe = Path(__file__).with_name("load_declarations.py")
-    loaded = shell(f"python -P '{probe}'", cwd=tmp_path, HOME=tmp_path, **env).stdout.split()
+    work = f"python -P '{Path(__file__).with_name('alone.py')}' {pack} {agent_elsewhere}"
+    loaded = shell(work, cwd=write_project(tmp_path / "agent", {}), HOME=tmp_path, **env).stdout.split()
     assert set(loaded) >= set(PROJECTS[pack].get("entry-points", {}).get("bdk", ()))
     assert shell("bdk --help", cwd=tmp_path, HOME=tmp_path, **env).stderr == ""
 

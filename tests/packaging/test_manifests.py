@@ -1,7 +1,13 @@
+import ast
 import re
+import sys
 import tomllib
+from functools import cache
+from importlib.metadata import packages_distributions
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from tests.packaging.workspace import MANIFESTS, NAMES, ROOT, VERSION
 
@@ -23,3 +29,40 @@ def test_our_names_are_pinned_to_a_version_that_no_index_accepts(manifest):
 def test_the_kit_takes_every_member_from_the_workspace():
     assert KIT["project"]["version"] == VERSION
     assert all(KIT["tool"]["uv"]["sources"].get(name) == {"workspace": True} for name in NAMES)
+
+
+# Needed though never imported: zoneinfo and uvicorn look for these, and packs give targets and routes through hooks.
+UNIMPORTED = {
+    "runtime": {"tzdata"},
+    "server": {"httptools", "websockets"},
+    "sessions": {"bdk-client"},
+    "hosting": {"bdk-sessions"},
+}
+# Imported only for an author's own pydantic types.
+THE_AUTHORS = {"pydantic"}
+providers = cache(packages_distributions)
+
+
+def imported_packages(folder):
+    for file in folder.glob("src/**/*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def distributions_of(package):
+    if re.fullmatch(r"bdk(_\w+)?", package):
+        return {"bdk-core" if package == "bdk" else canonicalize_name(package)}
+    return set(map(canonicalize_name, providers().get(package, [package])))
+
+
+@pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda manifest: manifest.parent.name)
+def test_dependencies_are_what_the_source_imports_also_inside_functions(manifest):
+    project = tomllib.loads(manifest.read_text())["project"]
+    groups = [project["dependencies"], *project.get("optional-dependencies", {}).values()]
+    declared = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
+    packages = set(imported_packages(manifest.parent)) - sys.stdlib_module_names - THE_AUTHORS
+    assert [name for name in packages if not distributions_of(name) & {*declared, project["name"]}] == []
+    assert declared.difference(*map(distributions_of, packages)) == UNIMPORTED.get(manifest.parent.name, set())
