@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bdk.errors import ConflictError, InvalidError, NotFoundError
+from bdk_runtime.migrations import migrate_sqlite
 from bdk_runtime.sqlite.database import FILE_NAME, explain
-from bdk_runtime.sqlite.schema import migrate
+from bdk_runtime.sqlite.schema import MIGRATIONS
 
 _OF_THE_MOMENT = {FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", "lease.lock", "processes"}
 
@@ -38,7 +39,7 @@ def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
         with tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as scratch:
             _copy_database(folder, Path(scratch, FILE_NAME))
             with closing(sqlite3.connect(Path(scratch, FILE_NAME), isolation_level=None)) as copy:
-                migrate(copy, folder)
+                migrate_sqlite(copy, MIGRATIONS, f"The state in {folder}")
                 yield copy
     except sqlite3.Error as error:
         raise explain(folder, error) from error
