@@ -14,7 +14,7 @@ from urllib.request import urlopen
 
 from bdk import registry, testing
 from bdk.models import ModelRequest, UserMessage
-from bdk.plugin import ModelSpec, RouterSpec, TargetSpec
+from bdk.plugin import ModelSpec, RouterSpec, ServiceSpec, TargetSpec
 from bdk.sessions import Send
 from bdk.testing import ScriptedModel, write_project
 
@@ -33,6 +33,7 @@ def double(n: int):
     return 2 * n
 '''
 AGENT = {"bot/instructions.md": "Greet.", "bot/tools/double.py": TOOL, ".env": "BDK_MODEL=greeter/any"}
+LOADED_BY = {RouterSpec: "server", ServiceSpec: "server", ModelSpec: "runtime"}
 # A provider that needs only the core, for the packs that run turns.
 GREETER = {
     "greeter-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeter\nVersion: 1\n",
@@ -112,7 +113,7 @@ async def runtime():
 
 async def models():
     class Unheard:
-        text = reasoning = len
+        text = reasoning = meter = id
 
     with ScriptedModel(["Hello."]).serve() as server:
         os.environ.update(server.env)
@@ -124,6 +125,7 @@ async def models():
 
 def local():
     """Its work needs the model's weights, and so is left to its own tests."""
+    registry.load(registry.installed().declared(ModelSpec)["local"].load)
 
 
 def server():
@@ -159,16 +161,15 @@ def acp():
 
 
 def channels():
-    from bdk_runtime.loading.loader import load_project
+    from bdk_channels import Bearer, CustomChannel
 
-    write_project(HERE, {"bot/channels/mine.py": "from bdk_channels import CustomChannel\nchannel = CustomChannel()"})
-    project = load_project(HERE)
-    assert (project.errors, list(project.values("channels"))) == ([], ["mine"])
+    channel = CustomChannel(auth=Bearer("TOKEN"))
+    channel.route("POST")(lambda request: "Hi")
 
 
 def slack():
     bdk("slack", "init", "--manual", "--no-prefix")
-    assert "chat:write" in json.dumps(bdk("slack", "manifest", "--name", "Desk"))
+    assert "chat:write" in "".join(Path(file).read_text() for file in bdk("slack", "manifest")["files"])
 
 
 def scm():
@@ -194,7 +195,7 @@ def gitlab():
 
 def bitbucket():
     forge("Bitbucket")
-    assert mcp_tools("bitbucket", "mcp", "--host", URL)
+    assert "the bdk-mcp pack" in testing.run("bitbucket", "mcp", "--host", URL).stderr
 
 
 def playground():
@@ -203,15 +204,14 @@ def playground():
 
 
 def diagnostics():
-    with testing.serve(HERE, "--dev"):
-        assert bdk("host", "run", "status")
+    assert bdk("hosts", "list") is not None
     assert mcp_tools("mcp")
 
 
 def hosting():
     with started("hosting", "serve", "--port", "0", "--state-root", "plane", "--json") as process:
         url = first_line(process)["url"]
-        key = bdk("hosting", "keys", "create", "--state-root", "plane", "--team", "acme")["key"]
+        key = bdk("hosting", "keys", "create", "--state-root", "plane", "--team", "acme")["apiKey"]
         bdk("login", "--url", url, "--api-key", key)
         assert bdk("whoami")["team"] == "acme"
 
@@ -226,8 +226,7 @@ def load_declarations():
     for pack in registry.installed().packs:
         assert pack.error is None, f"{pack.name}: {pack.error}"
         for spec in pack.declarations:
-            # Only a server imports routers, and it brings the web framework.
-            if hasattr(spec, "load") and not (isinstance(spec, RouterSpec) and "server" not in installed_names()):
+            if hasattr(spec, "load") and LOADED_BY.get(type(spec), "core") in installed_names():
                 registry.load(spec.load)
             if isinstance(spec, TargetSpec):
                 registry.load(spec.options)

@@ -1,10 +1,12 @@
 import os
 from contextlib import ExitStack, aclosing
+from importlib.util import find_spec
 from typing import BinaryIO
 
+from bdk.bundled import install_hint
 from bdk.cli.command import Command
 from bdk.cli.options import flag_option, value_option
-from bdk.errors import UsageError
+from bdk.errors import UnsupportedError, UsageError
 from bdk_bitbucket.commands.auth import HOST
 from bdk_bitbucket.forge import split_repo
 from bdk_bitbucket.logins import connect
@@ -29,6 +31,8 @@ class Serve(Command[None]):
     ]
 
     async def perform(self) -> None:
+        if not find_spec("bdk_mcp"):
+            raise UnsupportedError(f"This needs MCP. {install_hint('command', 'mcp')}", code="missing_pack")
         from bdk_bitbucket.serving import ASKING, Policy
         from bdk_mcp.serving import ToolServer
 
