@@ -1,4 +1,6 @@
-"""Projects with many tools, and folders of many agents."""
+"""Projects with many tools, folders of many agents, large Automations, and the commands that write projects."""
+
+import json
 
 from harness import bench
 from timing import case
@@ -29,8 +31,16 @@ def many_agents(folder, count):
 async def with_tools(timer, count):
     with bench() as (work, env):
         agent = many_tools(work / "agent", count)
-        for name in ("validate", "info"):
+        for name in ("validate", "info", "manifest"):
             timer.command(name, "--dir", agent, env=env)
+        home = {"env": env | {"HOME": str(work), "BDK_CONFIG_DIR": str(work / "config")}, "cwd": work, "runs": 1}
+        timer.command("init", agent, "--template", "agentic-owners", "--no-install", **home)
+        timer.command("install-skills", **home)
+        timer.command("plugins new", "acme", **home)
+        # The rest of their time is the installer's.
+        timer.command("plugins install --dry-run", "./bdk-acme", **home)
+        timer.command("plugins uninstall --dry-run", "cluster", **home)
+        timer.command("update --dry-run", **home)
 
 
 @case("agents", 5, 50)
@@ -39,3 +49,25 @@ async def with_agents(timer, count):
         fleet = many_agents(work / "fleet", count)
         for name in ("validate", "info"):
             timer.command(name, "--dir", fleet, env=env)
+
+
+@case("triggers and actions of each kind", 200, 2000)
+async def with_triggers(timer, count):
+    triggers = [
+        trigger
+        for number in range(count)
+        for trigger in (
+            {"cron": {"cron": f"{number % 60} 9 * * *"}},
+            {"git": {"pullRequest": {"repos": [f"acme/repo{number}"]}}},
+            {"slackTrigger": {"channel": f"C{number}"}},
+        )
+    ]
+    actions = [{"mcp": {"server": {"name": f"A server with a long name, number {number}"}}} for number in range(count)]
+    workflow = {
+        "prompts": [{"prompt": "Work on @[this](action:1). " * count}],
+        "triggers": triggers,
+        "actions": actions,
+    }
+    with bench() as (work, env):
+        write_project(work, {"export.json": json.dumps({"name": "Large", "workflow": workflow})})
+        timer.command("convert-automation", "export.json", "--no-install", cwd=work, env=env, runs=1)
