@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from bdk.models import ToolResult
+from bdk.models import ModelError, ToolResult
 from bdk.testing import Gate, Reply, call
 from bdk.usage import Usage
 
@@ -86,6 +86,8 @@ def respond(request):
         return Reply(ANSWER if last.tool_name == "find_order" else "Settled.", usage=Usage(960, 84), delay=0.1)
     if last.text.startswith("hold"):
         return Reply("So far", gate=GATES.setdefault(last.text, Gate()))
+    if last.text == "fail":
+        return ModelError("No credit is left.")
     if last.text.startswith("delegate"):
         return call("delegate", subagent="checker", task="Please refund it.")
     if last.text.startswith("remind"):

@@ -77,6 +77,7 @@ def test_chat_then_trace_logs_and_cost(page):
     audit(page, "chat")
     press(page, "Approve")
     sees(page, "Settled.")
+    expect(page.get_by_label("Message")).to_be_focused()
     press(page, "Trace", "link")
     page.get_by_text("Step 2").first.click()
     sees(page, "You help customers")
@@ -106,6 +107,25 @@ def test_a_reload_and_a_dropped_connection_lose_nothing(page):
     press(page, "Stop")
     sees(page, "Stopped.")
     GATES["hold on"].open()
+
+
+def test_a_failed_turn_is_tried_again_and_a_server_that_returns_clears_its_errors(page):
+    say(page, "fail")
+    sees(page, "No credit is left.")
+    press(page, "Try again")
+    expect(page.get_by_label("Message")).to_have_value("fail")
+    page.route("**/v1/session/**", lambda route: route.abort())
+    page.reload()
+    sees(page, "Reconnecting")
+    press(page, "Send")
+    sees(page, "cannot be reached")
+    page.unroute("**/v1/session/**")
+    expect(page.get_by_role("heading", name="fail")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.get_by_label("Message")).to_have_value("fail")
+    page.goto("/support/playground?session=ses_gone")
+    sees(page, "There is no session")
+    expect(page.get_by_label("Message")).to_have_count(0)
 
 
 def test_text_is_never_markup_and_attachments_arrive(page, model):
@@ -211,8 +231,12 @@ def test_a_worker_has_a_playground_without_the_views_of_missing_packs(browser, m
 
 def test_evals_run_cancel_and_lead_to_a_trace(page):
     press(page, "Evals", "link")
+    page.get_by_label("Filter by id or tag").fill("SMOKE")
+    sees(page, "1 of 3 will run")
+    page.get_by_label("Filter by id or tag").fill("")
     press(page, "Run")
     sees(page, "2 of 3 done")
+    expect(page.locator("summary code")).to_have_text(["orders/wrong", "orders/found"])
     audit(page, "evals")
     press(page, "Cancel")
     sees(page, "cancelled")

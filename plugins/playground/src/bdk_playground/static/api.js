@@ -2,6 +2,8 @@
 import { useEffect, useState } from "./lib.js";
 
 export const TOKEN = "bdk.token";
+export const RETRY_MS = 1000;
+export const isRefusal = (error) => error.status < 500 && error.status !== 429;
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** A template tag that escapes each value for a URL. */
@@ -26,18 +28,19 @@ export async function request(url, { body, headers, signal } = {}) {
 export const get = async (url) => (await request(url)).json();
 export const post = async (url, body = {}, headers = {}) => (await request(url, { body, headers })).json();
 
-/** Loads when `key` changes, when `refresh` does, and then `every` so many milliseconds. */
+/** Loads when `key` changes, when `refresh` does, and then `every` so many milliseconds. It waits out a server that is down. */
 export function useLoad(key, { load = get, every, refresh } = {}) {
   const [state, setState] = useState({});
   useEffect(() => {
     let live = Boolean(key);
     (async () => {
-      for (let first = true; live && (first || every); first = false) {
-        if (first || !document.hidden) {
+      for (let due = true; live && (due || every); ) {
+        if (due || !document.hidden) {
           const outcome = await load(key).then((data) => ({ data, error: null }), (error) => ({ error }));
           if (live) setState((old) => ({ ...(old.key === key && old), key, ...outcome }));
+          due = !every && outcome.error && !isRefusal(outcome.error);
         }
-        await sleep(every);
+        await sleep(every ?? RETRY_MS);
       }
     })();
     return () => (live = false);
@@ -56,5 +59,5 @@ export function useAction(action) {
       setState({ error });
     }
   };
-  return { ...state, run };
+  return { ...state, run, forget: () => setState((old) => (old.error ? {} : old)) };
 }

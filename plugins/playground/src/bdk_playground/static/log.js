@@ -1,5 +1,5 @@
 // Follows a session's events, and arranges them as turns for the chat and the trace.
-import { path, request, sleep } from "./api.js";
+import { isRefusal, path, request, RETRY_MS, sleep } from "./api.js";
 import { useLayoutEffect, useMemo, useState } from "./lib.js";
 
 class Log {
@@ -7,6 +7,10 @@ class Log {
   turns = [];
   #turns = new Map();
   #calls = new Map();
+
+  get loading() {
+    return !this.events.length && !this.error;
+  }
 
   get busy() {
     return this.turns.slice(-2).some((turn) => !turn.end);
@@ -102,12 +106,12 @@ async function follow(sessionId, log, signal, changed) {
         for (const line of lines) log.add(JSON.parse(line));
       }
     } catch (error) {
-      const refused = error.status < 500 && error.status !== 429;
-      log.error = refused ? error : new Error("The connection dropped. Reconnecting…");
+      log.refused = isRefusal(error);
+      log.error = log.refused ? error : new Error("The connection dropped. Reconnecting…");
       changed();
-      if (refused) return;
+      if (log.refused) return;
     }
-    await sleep(1000);
+    await sleep(RETRY_MS);
   }
 }
 

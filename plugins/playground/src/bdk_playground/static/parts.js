@@ -1,7 +1,7 @@
 // Small components that the views share.
 import { TOKEN, useLoad } from "./api.js";
 import { asText, number } from "./format.js";
-import { html, useLayoutEffect, useState } from "./lib.js";
+import { html, useLayoutEffect, useRef, useState } from "./lib.js";
 
 const TONES = {
   good: ["passed", "completed", "done", "approved"],
@@ -16,6 +16,7 @@ export function Badge({ text }) {
 }
 
 export const Problem = ({ error }) => error && html`<p class="problem" role="alert">${error.message}</p>`;
+export const Pending = ({ error }) => (error ? html`<${Problem} error=${error} />` : html`<p class="muted">Loading…</p>`);
 export const Empty = ({ title, children }) => html`<div class="empty"><h2>${title}</h2><p>${children}</p></div>`;
 
 export const Value = ({ label, value }) => html`
@@ -33,7 +34,7 @@ export function Fold({ summary, children, open: initially = false, kind = "" }) 
 
 export function Loaded({ url, show }) {
   const { data, error } = useLoad(url);
-  return data ? show(data) : error ? html`<${Problem} error=${error} />` : html`<p class="muted">Loading…</p>`;
+  return data ? show(data) : html`<${Pending} error=${error} />`;
 }
 
 /** The end of a long list, about `step` rows of it, with a button for what came before. */
@@ -44,6 +45,33 @@ export function Latest({ items, step, show, rows = () => 1 }) {
   return html`
     ${hidden > 0 && html`<button class="more" onClick=${() => setCount(count * 2)}>Show earlier (${number(hidden)})</button>`}
     ${items.slice(hidden).map(show)}`;
+}
+
+/** The start of a long list, with a button for more. */
+export function First({ items, show, step = 100 }) {
+  const [count, setCount] = useState(step);
+  return html`${items.slice(0, count).map(show)}
+    ${items.length > count && html`<button type="button" class="more" onClick=${() => setCount(count * 2)}>
+      Show more (${number(items.length - count)})</button>`}`;
+}
+
+/** Keeps its end in view as it grows, until the reader scrolls up or, with `untilClick`, opens something. */
+export function Following({ children, untilClick, ...rest }) {
+  const box = useRef();
+  const at = useRef({ end: true, top: 0, held: false }).current;
+  // Only scrolling up lets go of the end: content can grow between a scroll and its event.
+  const track = ({ target: { scrollHeight, scrollTop, clientHeight } }) => {
+    at.end = scrollHeight - scrollTop - clientHeight < 80 || (at.end && scrollTop >= at.top);
+    at.top = scrollTop;
+  };
+  useLayoutEffect(() => {
+    const outer = box.current;
+    const sizes = new ResizeObserver(() => at.end && !at.held && (outer.scrollTop = outer.scrollHeight));
+    for (const element of [outer, outer.firstElementChild]) sizes.observe(element);
+    return () => sizes.disconnect();
+  }, []);
+  const hold = () => (at.held = Boolean(untilClick));
+  return html`<div class="scroll" ref=${box} onScroll=${track} onClick=${hold} tabindex="0" ...${rest}>${children}</div>`;
 }
 
 export const Search = ({ label, onText }) =>

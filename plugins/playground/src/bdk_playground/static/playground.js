@@ -1,6 +1,6 @@
 import { useLoad } from "./api.js";
 import { html, render, useEffect } from "./lib.js";
-import { Empty, Problem, TokenGate } from "./parts.js";
+import { Empty, Pending, TokenGate } from "./parts.js";
 import { Link, useRoute } from "./route.js";
 import { Agent } from "./views/agent.js";
 import { Cost } from "./views/cost.js";
@@ -24,7 +24,7 @@ function Playground() {
   const view = views.includes(route.view) ? route.view : views[0];
   const [title, View] = VIEWS[view] ?? [];
   useEffect(() => void (document.title = [title, app?.name, "bdk"].filter(Boolean).join(" · ")), [title, app]);
-  if (!app) return html`<main class="page"><${Problem} error=${error} /></main>`;
+  if (!app) return html`<main class="page"><${Pending} error=${error} /></main>`;
   // Behind `bdk playground`'s proxy, only the agent itself is in reach.
   const direct = location.pathname === `${app.prefix}/playground`;
   return html`

@@ -2,7 +2,7 @@ import { path, post, useAction, useLoad } from "../api.js";
 import { instant } from "../format.js";
 import { html } from "../lib.js";
 import { Markdown } from "../markdown.js";
-import { Badge, Fold, Loaded, Problem, Value } from "../parts.js";
+import { Badge, Fold, Loaded, Pending, Problem, Value } from "../parts.js";
 import { go } from "../route.js";
 import { ToolForm } from "./tool.js";
 
@@ -47,11 +47,12 @@ function Timers({ kind, app }) {
 export function Agent({ app }) {
   const { data: info, error } = useLoad("v1/info", { every: 3000 });
   const { data: health } = useLoad("v1/health", { every: 3000 });
-  if (!info) return html`<main class="page"><${Problem} error=${error} /></main>`;
+  if (!info) return html`<main class="page"><${Pending} error=${error} /></main>`;
   const { channels, subagents, connections, extensions, hooks, otherParts } = info;
   const broken = health?.reloadError ? [{ severity: "error", message: health.reloadError }] : [];
   return html`<main class="scroll"><div class="page stack loose">
     <div><h2>${info.name} ${info.model && html`<${Badge} text=${info.model} />`}</h2><p class="muted">${info.description}</p></div>
+    <${Problem} error=${error} />
     <${Group} title="diagnostics" items=${[...broken, ...info.diagnostics]} show=${diagnostic} />
     <${Group} title="instructions" items=${[info.instructions]} show=${(text) => html`<div class="card"><${Markdown} text=${text} /></div>`} />
     <${Group} title="tools" items=${info.tools} show=${tool} />

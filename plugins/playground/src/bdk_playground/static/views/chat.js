@@ -1,8 +1,8 @@
 import { path, post, useAction } from "../api.js";
 import { duration } from "../format.js";
-import { html, useLayoutEffect, useRef } from "../lib.js";
+import { html, useRef } from "../lib.js";
 import { Markdown } from "../markdown.js";
-import { Badge, Empty, Fold, Latest, Problem, Value } from "../parts.js";
+import { Badge, Empty, Fold, Following, Latest, Pending, Problem, Value } from "../parts.js";
 import { Link } from "../route.js";
 import { Composer } from "./composer.js";
 
@@ -51,34 +51,25 @@ function Item({ id, item }) {
 
 const Turn = ({ id, turn }) => html`
   ${turn.items.map((item) => html`<${Item} key=${item.key} id=${id} item=${item} />`)}
+  ${turn.status === "queued" && html`<p class="muted">Waiting to start…</p>`}
   ${turn.status === "cancelled" && html`<p class="muted">Stopped.</p>`}
   ${turn.status === "error" && html`<p class="problem">${turn.message}</p>`}`;
 
 export function Chat({ app, id, session, log }) {
-  const scroller = useRef();
-  const atEnd = useRef(true);
-  const lastTop = useRef(0);
   const answerIn = session?.subagent ? null : id; // A subagent's approvals are answered in its top session.
-  // Only scrolling up lets go of the end: content can grow between a scroll and its event.
-  const track = ({ target: { scrollHeight, scrollTop, clientHeight } }) => {
-    atEnd.current = scrollHeight - scrollTop - clientHeight < 80 || (atEnd.current && scrollTop >= lastTop.current);
-    lastTop.current = scrollTop;
-  };
-  useLayoutEffect(() => {
-    const box = scroller.current;
-    const sizes = new ResizeObserver(() => atEnd.current && (box.scrollTop = box.scrollHeight));
-    for (const element of [box, box.firstElementChild]) sizes.observe(element);
-    return () => sizes.disconnect();
-  }, []);
+  const last = log.turns.at(-1);
+  const failed = last?.status === "error" && last.items.findLast((item) => item.kind === "user")?.text;
   return html`
-    <div class="scroll" ref=${scroller} onScroll=${track} role="log" aria-label="Conversation" aria-busy=${log.busy} tabindex="0">
+    <${Following} role="log" aria-label="Conversation" aria-busy=${log.busy}>
       <div class="thread">
         ${!id && html`<${Empty} title="Talk to ${app.name}">Its tool calls show here as they happen, and Trace has every step.<//>`}
+        ${id && log.loading && html`<${Pending} />`}
         <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
           show=${(turn) => html`<${Turn} key=${turn.id} id=${answerIn} turn=${turn} />`} />
       </div>
-    </div>
+    <//>
     ${session?.mode === "task" || session?.subagent
       ? html`<p class="composer muted">This session is a task, and takes no further messages.</p>`
-      : html`<${Composer} id=${id} busy=${log.busy} postsTo=${session?.replies && session.channel} />`}`;
+      : html`<${Composer} id=${id} busy=${log.busy} offline=${Boolean(log.error)} failed=${failed}
+          postsTo=${session?.replies && session.channel} />`}`;
 }

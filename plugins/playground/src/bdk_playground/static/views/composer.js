@@ -5,6 +5,7 @@ import { go } from "../route.js";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_FILE_MIB = 32;
+const MAX_DRAFT_CHARS = 500_000; // Browsers give a tab about 5 MB, and a write past that throws.
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 async function readFile(file) {
@@ -38,18 +39,23 @@ function useDraft(id) {
   const write = (text) => {
     const next = { text, key: newKey() };
     setDraft(next);
-    if (text) sessionStorage.setItem(name, JSON.stringify(next));
-    else sessionStorage.removeItem(name);
+    sessionStorage.removeItem(name);
+    if (text && text.length < MAX_DRAFT_CHARS) sessionStorage.setItem(name, JSON.stringify(next));
   };
   return [draft, write];
 }
 
-export function Composer({ id, busy, postsTo }) {
+export function Composer({ id, busy, offline, failed, postsTo }) {
   const [draft, write] = useDraft(id);
   const [files, setFiles] = useState([]);
   const box = useRef();
   const picker = useRef();
   useLayoutEffect(() => box.current.focus(), []);
+  // Approve and Stop go away once used, and would leave the keyboard at the top of the page.
+  useLayoutEffect(() => {
+    const isAdrift = document.activeElement === document.body && getSelection().isCollapsed;
+    if (isAdrift && !matchMedia("(pointer: coarse)").matches) box.current.focus();
+  }, [busy]);
   const changeFiles = (change) => (setFiles(change), write(box.current.value));
   const attach = useAction(async (chosen) => {
     const added = await Promise.all([...chosen].map(readFile));
@@ -64,6 +70,7 @@ export function Composer({ id, busy, postsTo }) {
     setFiles([]);
     if (!id) go({ session: sessionId });
   });
+  useLayoutEffect(() => void (offline || (send.forget(), stop.forget())), [offline]);
   const ready = (draft.text.trim() || files.length > 0) && !send.busy && !attach.busy;
   const submit = (event) => {
     event.preventDefault();
@@ -83,6 +90,7 @@ export function Composer({ id, busy, postsTo }) {
       ${files.map((file) => html`<button type="button" class="badge" aria-label="Remove ${file.name}"
         onClick=${() => changeFiles(files.filter((other) => other !== file))}>${file.name} ×</button>`)}
       <span class="grow" />
+      ${failed && !draft.text && html`<button type="button" onClick=${() => (write(failed), box.current.focus())}>Try again</button>`}
       ${busy && html`<button type="button" onClick=${stop.run}>Stop</button>`}
       <button class="primary" disabled=${!ready}>Send</button>
     </div>

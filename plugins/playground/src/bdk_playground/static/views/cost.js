@@ -1,7 +1,7 @@
 import { useLoad } from "../api.js";
 import { dollars, number } from "../format.js";
 import { html, useState } from "../lib.js";
-import { Problem } from "../parts.js";
+import { Pending } from "../parts.js";
 
 const RANGES = { "Last 14 days": "unit=day&count=14", "Last 24 hours": "unit=hour&count=24", "Last 90 days": "unit=day&count=90" };
 const label = ({ start }) => start.replace(/T(\d+)/, " $1:00");
@@ -48,7 +48,6 @@ export function Cost() {
       <select aria-label="Period" onChange=${(event) => setRange(event.target.value)}>
         ${Object.entries(RANGES).map(([name, query]) => html`<option value=${query}>${name}</option>`)}
       </select></div>
-    <${Problem} error=${error} />
-    ${data && html`<${Report} periods=${data.periods} />`}
+    ${data ? html`<${Report} periods=${data.periods} />` : html`<${Pending} error=${error} />`}
   </div></main>`;
 }

@@ -1,10 +1,11 @@
 import { get, path, post, useAction, useLoad } from "../api.js";
-import { duration, instant } from "../format.js";
-import { html, useRef } from "../lib.js";
-import { Badge, Empty, Fold, Problem, Value } from "../parts.js";
+import { duration, instant, number } from "../format.js";
+import { html, useRef, useState } from "../lib.js";
+import { Badge, Empty, First, Fold, Pending, Problem, Search, Value } from "../parts.js";
 import { go, Link } from "../route.js";
 
 const RUNS = "v1/dev/evals/runs";
+const WORST_FIRST = ["failed", "scored", "passed", "skipped"];
 const verdict = (run) => (run.status === "completed" ? (run.ok ? "passed" : "failed") : run.status);
 
 function Result({ result }) {
@@ -32,7 +33,7 @@ function Batch({ id }) {
   const { error } = useLoad(url, { load, every: 700 });
   const cancel = useAction(() => post(`${url}/cancel`));
   const { run, results } = seen;
-  if (!run) return html`<${Problem} error=${error} />`;
+  if (!run) return html`<${Pending} error=${error} />`;
   return html`<section class="stack" aria-label="Batch">
     <div class="row wrap">
       <h2>Batch of ${instant(run.createdAt)}</h2><${Badge} text=${verdict(run)} />
@@ -41,27 +42,37 @@ function Batch({ id }) {
     </div>
     ${run.status === "running" && html`<progress aria-label="Cases done" value=${run.done} max=${run.total} />`}
     <${Problem} error=${error ?? cancel.error ?? (run.error && { message: run.error })} />
-    ${results.map((result) => html`<${Result} key=${result.id} result=${result} />`)}
+    <${First} items=${WORST_FIRST.flatMap((each) => results.filter((result) => result.verdict === each))}
+      show=${(result) => html`<${Result} key=${result.id} result=${result} />`} />
   </section>`;
 }
 
 function Cases() {
   const { data, error } = useLoad("v1/dev/evals");
-  const start = useAction(async (form) => {
-    const { evalId } = await post(RUNS, { ids: form.getAll("id") });
+  const [filter, setFilter] = useState("");
+  const [ticked, setTicked] = useState([]);
+  const matches = ({ id, tags }) => [id, ...tags].some((text) => text.toLowerCase().includes(filter.trim().toLowerCase()));
+  const shown = data?.evals.filter(matches);
+  const chosen = ticked.length ? ticked : shown?.map(({ id }) => id);
+  const tick = ({ target: { checked, value } }) => setTicked(checked ? [...ticked, value] : ticked.filter((id) => id !== value));
+  const start = useAction(async () => {
+    const { evalId } = await post(RUNS, { ids: chosen.length < data.evals.length ? chosen : [] });
     go({ view: "evals", batch: evalId });
   });
-  if (!data) return html`<${Problem} error=${error} />`;
+  if (!data) return html`<${Pending} error=${error} />`;
   if (!data.evals.length) return html`<${Empty} title="No evals yet">Put a case in evals/NAME.eval.py, and it shows here.<//>`;
-  return html`<form class="card stack" onSubmit=${(event) => (event.preventDefault(), start.run(new FormData(event.target)))}>
-    <div class="row"><h2>Cases</h2><span class="muted grow">Tick some, or none to run them all.</span>
-      <button class="primary" disabled=${start.busy}>Run</button></div>
-    <div class="cases">${data.evals.map(({ id, description, tags }) => html`<label class="row">
-      <input type="checkbox" name="id" value=${id} /><code>${id}</code>
-      <span class="muted clip grow">${description}</span>${tags.map((tag) => html`<${Badge} text=${tag} />`)}
-    </label>`)}</div>
+  const row = ({ id, description, tags }) => html`<label class="row" key=${id}>
+    <input type="checkbox" value=${id} checked=${ticked.includes(id)} onChange=${tick} /><code>${id}</code>
+    <span class="muted clip grow">${description}</span>${tags.map((tag) => html`<${Badge} text=${tag} />`)}
+  </label>`;
+  return html`<section class="card stack">
+    <div class="row wrap"><h2>Cases</h2>
+      <span class="muted grow">${number(chosen.length)} of ${number(data.evals.length)} will run. Tick or filter to choose.</span>
+      <${Search} label="Filter by id or tag" onText=${setFilter} />
+      <button class="primary" disabled=${start.busy || !chosen.length} onClick=${start.run}>Run</button></div>
+    <div class="cases"><${First} items=${shown} show=${row} /></div>
     <${Problem} error=${start.error} />
-  </form>`;
+  </section>`;
 }
 
 export function Evals({ route }) {

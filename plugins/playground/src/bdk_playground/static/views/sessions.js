@@ -3,7 +3,7 @@ import { get, path, useLoad } from "../api.js";
 import { instant, spending } from "../format.js";
 import { html, useEffect, useState } from "../lib.js";
 import { useLog } from "../log.js";
-import { Badge, Problem, Search } from "../parts.js";
+import { Badge, Pending, Problem, Search } from "../parts.js";
 import { Link } from "../route.js";
 import { Chat } from "./chat.js";
 import { Trace } from "./trace.js";
@@ -23,11 +23,13 @@ function SessionList({ route, progress }) {
   const [search, setSearch] = useState("");
   const [pages, setPages] = useState(1);
   const load = () => listSessions(search, pages);
-  const { data } = useLoad("sessions", { load, every: 4000, refresh: `${search} ${pages} ${progress}` });
+  const { data, error } = useLoad("sessions", { load, every: 4000, refresh: `${search} ${pages} ${progress}` });
   return html`
     <${Link} class="button primary" to=${{}}>New chat<//>
     <${Search} label="Search sessions" onText=${setSearch} />
+    <button class="skip" onClick=${() => document.querySelector("main .scroll")?.focus()}>Skip the list</button>
     <div class="list">
+      ${!data && html`<${Pending} error=${error} />`}
       ${data?.sessions.map(({ sessionId, title, channel, purpose, status, updatedAt }) => html`
         <${Link} key=${sessionId} to=${{ session: sessionId, view: route.view }} active=${sessionId === route.session}>
           <span class="clip">${title || sessionId}</span>
@@ -56,7 +58,7 @@ export function Sessions({ app, route }) {
         ${session && html`<span class="muted wide">${spending(session)}</span>`}
       </div>
       <${Problem} error=${log.error} />
-      <${View} key=${id} app=${app} id=${id} session=${session} log=${log} />
+      ${!log.refused && html`<${View} key=${id} app=${app} id=${id} session=${session} log=${log} />`}
     </main>
   </div>`;
 }

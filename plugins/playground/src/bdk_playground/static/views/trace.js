@@ -1,7 +1,7 @@
 import { path } from "../api.js";
 import { duration, number, spending } from "../format.js";
 import { html, useState } from "../lib.js";
-import { Badge, Empty, Fold, Latest, Loaded, Search, Value } from "../parts.js";
+import { Badge, Empty, Fold, Following, Latest, Loaded, Pending, Search, Value } from "../parts.js";
 import { CallDetails } from "./chat.js";
 
 function Message({ message: { role, text, ...rest } }) {
@@ -60,9 +60,10 @@ function RawEvents({ events }) {
 
 export function Trace({ id, log }) {
   if (!id) return html`<${Empty} title="Choose a session">Its steps, tools and subagents show here on a timeline.<//>`;
-  return html`<div class="scroll"><div class="page stack">
+  return html`<${Following} untilClick role="region" aria-label="Trace"><div class="page stack">
+    ${log.loading && html`<${Pending} />`}
     <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
       show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
     <${Fold} summary="Raw events (${number(log.events.length)})"><${RawEvents} events=${log.events} /><//>
-  </div></div>`;
+  </div><//>`;
 }
