@@ -1,11 +1,12 @@
 import asyncio
 import logging
-from contextlib import nullcontext
+import socket
+from contextlib import ExitStack, nullcontext
 
 import httpx
 import pytest
 from fastapi import APIRouter, FastAPI
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +17,7 @@ from bdk_server.logs import MAX_FIELD_CHARS, RING_ENTRIES, LogHandler, LogRing
 from bdk_server.routing import Routes
 from bdk_server.web.errors import use_error_shape
 from bdk_server.web.ports import listen, local_url
-from bdk_server.web.running import HttpServer
+from bdk_server.web.running import HttpServer, fast_loop
 from tests.server.support import failure
 
 
@@ -74,6 +75,36 @@ async def test_at_shutdown_only_a_feed_ends_as_if_complete(path, kind, may_end):
             await server.finish(0)
             with nullcontext() if may_end else pytest.raises(httpx.RemoteProtocolError):
                 assert await response.aread() == b"a part"
+
+
+def test_connections_that_wait_together_are_accepted_together():
+    """One for each pass of a busy event loop would leave the last of a burst waiting for seconds."""
+    passes, served = [], []
+
+    def count_passes():
+        passes.append(asyncio.get_running_loop().call_soon(count_passes))
+
+    async def app(scope, receive, send):
+        served.append((len(passes), scope["client"][0]))
+        await Response()(scope, receive, send)
+
+    async def burst():
+        with listen("127.0.0.1", 0) as listener, ExitStack() as stack:
+            async with HttpServer(app, listener).running() as server, asyncio.timeout(60):
+                for _ in range(100):
+                    client = stack.enter_context(socket.create_connection(listener.getsockname()))
+                    client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                count_passes()
+                while len(served) < 100:
+                    await asyncio.sleep(0.01)
+                passes[-1].cancel()
+                ends = [each.transport.get_extra_info("socket") for each in server._uvicorn.server_state.connections]
+                assert all(end.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY) for end in ends)
+
+    with asyncio.Runner(loop_factory=fast_loop) as runner:
+        runner.run(burst())
+    assert served[-1][0] - served[0][0] < 20
+    assert {peer for _, peer in served} == {"127.0.0.1"}
 
 
 def paths(*segments):

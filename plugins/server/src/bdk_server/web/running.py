@@ -13,6 +13,8 @@ import logging
 import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -48,9 +50,10 @@ class HttpServer:
     ) -> None:
         self._gateway = Gateway(app, max_body_bytes)
         self._listeners = [listener, also] if also else [listener]
+        self._connecting: set[asyncio.Task[object]] = set()
         config = uvicorn.Config(
             self._gateway,
-            http=_BoundedProtocol,
+            http=cast("type[asyncio.Protocol]", self._new_protocol),
             ws="websockets-sansio",
             interface="asgi3",
             lifespan="off",
@@ -90,6 +93,20 @@ class HttpServer:
         """Give requests `timeout` seconds, and end the streams that have fallen silent."""
         self.stop_accepting()
         await self._gateway.close(timeout)
+
+    def _new_protocol(self, **options: Any) -> "_BoundedProtocol":
+        """Also accepts the connections that wait behind this one.
+
+        uvloop takes one for each pass of the loop, so in a busy server a burst would trickle in.
+        """
+        loop, protocol = asyncio.get_running_loop(), partial(_BoundedProtocol, **options)
+        for listener in self._listeners:
+            with contextlib.suppress(OSError):  # None waits. Any other failure is the loop's own to meet.
+                for _ in range(BACKLOG):
+                    task = loop.create_task(loop.connect_accepted_socket(protocol, listener.accept()[0]))
+                    self._connecting.add(task)
+                    task.add_done_callback(self._connecting.discard)
+        return protocol()
 
 
 class _BoundedProtocol(HttpToolsProtocol):
