@@ -9,7 +9,10 @@ import hmac
 import json
 from collections import Counter
 from time import perf_counter as now
+from time import process_time
+from urllib.parse import urlsplit
 
+import uvloop
 from harness import Bdk, Goals, bench, serving
 
 DELIVERIES, SENDERS, SECRET = 1000, 50, "benchmark"
@@ -38,7 +41,7 @@ def delivery(number, links=110):
     return body, {"X-GitHub-Event": "pull_request", "X-GitHub-Delivery": str(number), "X-Hub-Signature-256": signature}
 
 
-async def burst(server, deliveries, senders=SENDERS):
+async def burst(server, deliveries):
     """The sorted milliseconds to each answer, and how many were taken as new."""
     waiting, times, accepted = list(deliveries), [], []
 
@@ -50,8 +53,36 @@ async def burst(server, deliveries, senders=SENDERS):
                 accepted.append((await response.json())["accepted"])
             times.append((now() - start) * 1e3)
 
-    await asyncio.gather(*(sender() for _ in range(senders)))
+    await asyncio.gather(*(sender() for _ in range(SENDERS)))
     return sorted(times), sum(accepted)
+
+
+async def all_at_once(server, deliveries):
+    """The sorted milliseconds to each answer, with a connection for each.
+
+    Over bare streams: an HTTP client would take about as much CPU as the server, and its time would count too.
+    """
+
+    def encoded(body, headers):
+        headers = headers | {"Host": "127.0.0.1", "Connection": "close", "Content-Length": len(body)}
+        lines = ["POST /v1/channels/github HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+        return "\r\n".join([*lines, "", ""]).encode() + body
+
+    async def sender(request):
+        start = now()
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(server.url).port)
+        writer.write(request)
+        answer = await reader.read()
+        writer.close()
+        if b'"accepted":1' not in answer:
+            raise SystemExit(f"not accepted: {answer[-300:]!r}")
+        return (now() - start) * 1e3
+
+    requests = [encoded(*each) for each in deliveries]
+    theirs, ours = server.cpu_ms(), process_time()
+    times = await asyncio.gather(*map(sender, requests))
+    print(f"CPU, all at once: server {server.cpu_ms() - theirs:.0f} ms, senders {(process_time() - ours) * 1e3:.0f} ms")
+    return sorted(times)
 
 
 async def main():
@@ -79,10 +110,10 @@ async def main():
             counts = Counter(handled.read_text().split())
             large, _ = await burst(server, [delivery(DELIVERIES + 1, links=100_000)])
             await handling(DELIVERIES + 1)
-            at_once, _ = await burst(server, [delivery(10_000 + n) for n in range(DELIVERIES)], DELIVERIES)
+            at_once = await all_at_once(server, [delivery(10_000 + n) for n in range(DELIVERIES)])
     print(f"acknowledgement p50: {times[len(times) // 2]:.1f} ms")
-    print(f"acknowledgement p99 with a connection for each, all at once: {at_once[DELIVERIES * 99 // 100]:.1f} ms")
     goals.at_most("acknowledgement p99", times[len(times) * 99 // 100], 250, "ms")
+    goals.at_most("acknowledgement p99, all at once", at_once[DELIVERIES * 99 // 100], 250, "ms")
     goals.at_most("acknowledgement of one 21 MiB delivery", large[0], 2000, "ms")
     goals.at_most("not handled exactly once", DELIVERIES - list(counts.values()).count(1), 0, "deliveries")
     goals.at_most("redeliveries taken as new", repeated, 0, "deliveries")
@@ -90,4 +121,4 @@ async def main():
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    uvloop.run(main())
