@@ -1,17 +1,21 @@
 """Teams, limits and inputs, on deployments that never run."""
 
+from contextlib import suppress
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bdk.errors import BdkError
+from bdk.errors import BdkError, InvalidError
 from bdk.testing import run, write_project
 from bdk_hosting import rules
-from bdk_hosting.checkout import as_https
+from bdk_hosting.checkout import as_https, split_login
 from bdk_hosting.commands.reading import read_file
 from bdk_hosting.plane.deployment_routes import router
 from bdk_hosting.plane.records import Deployment
 from bdk_hosting.running.instance import refuse_older_format
+from bdk_hosting.running.policy import endpoint_of
 from tests.hosting.git_server import git
 
 
@@ -123,6 +127,22 @@ def test_a_remotes_own_login_is_left_behind():
 @given(st.text())
 def test_any_folder_name_gives_a_slug(name):
     assert rules.slug(slug := rules.slug_from(name)) == slug
+
+
+URLS = st.lists(st.sampled_from([*"@:/[]?#%.* \n\\é℀", "https://", "ssh://", "localhost", "::1", "99999", "a"])).map(
+    "".join
+)
+
+
+@given(URLS)
+def test_any_address_is_read_or_refused(text):
+    for read in (as_https, split_login, endpoint_of, rules.git_host, rules.ref, partial(rules.web_url, what="It")):
+        with suppress(InvalidError):
+            read(text)
+    with suppress(InvalidError):
+        assert endpoint_of(rules.web_url(text, "It"))
+    with suppress(InvalidError):
+        assert ".." not in rules.project_path(text).split("/")
 
 
 def test_a_rollback_past_a_migration_is_refused():

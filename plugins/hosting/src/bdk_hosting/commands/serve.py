@@ -14,6 +14,7 @@ from bdk.network import is_loopback_name
 from bdk_hosting import credentials, rules
 from bdk_hosting.commands.operator import STATE_ROOT, OperatorCommand
 from bdk_hosting.plane.config import Config
+from bdk_hosting.running.limits import Limits
 from bdk_runtime.sqlite.locks import try_lock, unlock
 from bdk_server.web.ports import MAX_PORT, address_url, listen, local_url
 
@@ -36,6 +37,8 @@ class ServePlane(OperatorCommand[None]):
         value_option("public-url", "The HTTPS URL at which others reach it. Without one, it is for this machine."),
         value_option("share-env", "Give every deployment this variable, such as a model's key.", multiple=True),
         value_option("allow-private", "Let git hosts and egress lists reach this network.", multiple=True),
+        value_option("max-memory", f"The MiB that one agent or build may use. The default is {Limits().memory_mib}."),
+        value_option("max-processes", f"Its processes and threads. The default is {Limits().processes}."),
         flag_option("no-sandbox", "Run deployments unconfined. Only for code that you trust as you do your own."),
     ]
 
@@ -59,6 +62,7 @@ class ServePlane(OperatorCommand[None]):
         elif not is_loopback_name(host):
             raise UsageError(f"Others can reach --host {host}, so it needs --public-url, with TLS in front of it.")
         port = self.int_option("port", rules.DEFAULT_PORT, minimum=0, maximum=MAX_PORT)
+        limits = self._limits()
         with (
             self.database() as database,
             self._alone(),
@@ -73,6 +77,7 @@ class ServePlane(OperatorCommand[None]):
                 local_url=local_url(inner or listener),
                 local_only=public_url is None,
                 sandbox=not self.option("no-sandbox"),
+                limits=limits,
                 private_networks=self._networks(() if public_url else _LOOPBACK),
                 shared_env=self._shared_env(),
             )
@@ -89,6 +94,14 @@ class ServePlane(OperatorCommand[None]):
                 await asyncio.sleep(0)  # A signal sent as soon as the address shows must find its handler.
                 self.emit(Listening(address_url(listener)), f"Listening on {address_url(listener)}")
                 await stop
+
+    def _limits(self) -> Limits:
+        for name in ("max-memory", "max-processes"):
+            self.exclusive("no-sandbox", name)
+        return Limits(
+            self.int_option("max-memory", Limits().memory_mib, minimum=128),
+            self.int_option("max-processes", Limits().processes, minimum=32, maximum=2**22),
+        )
 
     def _networks(self, implied: tuple[str, ...]) -> tuple[IPv4Network | IPv6Network, ...]:
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from bdk_hosting.plane.records import Deployment
+from bdk_hosting.running.limits import Limits
 
 ALIAS_PREFIX = "/a/"
 
@@ -20,6 +21,8 @@ class Config:
     local_only: bool
     """Whether every user is on this machine, and so can reach its loopback addresses anyway."""
     sandbox: bool = True
+    limits: Limits = Limits()
+    """For each sandbox."""
     private_networks: tuple[IPv4Network | IPv6Network, ...] = ()
     shared_env: Mapping[str, str] = Factory(dict)
 

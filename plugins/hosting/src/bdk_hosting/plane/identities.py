@@ -1,6 +1,7 @@
 """API keys and invitations. Both are long and random, so a plain hash protects them."""
 
 import hashlib
+import re
 import secrets
 import time
 
@@ -12,6 +13,8 @@ from bdk.errors import NotFoundError
 from bdk_hosting.plane.database import Database
 
 TOKEN_PREFIX = "bdk_"
+TOKEN = re.compile(rf"{TOKEN_PREFIX}[a-z]+_[\w-]{{43}}")
+"""What `new_token` makes. A log hides them by shape, since every start of an agent has new ones."""
 _COLUMNS = "id, team, user, name, created_at, revoked_at"
 
 

@@ -237,7 +237,8 @@ class Supervisor:
         if instance is self.current and not ended.cancelled():
             self._switch(None)
             self._down.set()
-            self._note_error(f"The agent exited with status {ended.result()}, and is started again.")
+            message = f"The agent exited with status {ended.result()}, and is started again."
+            self._note_error(f"{message} {instance.process.excess or ''}".rstrip())
 
     def _succeed(self, rollout: Rollout, instance: Instance) -> None:
         release, needs = instance.release, instance.needs

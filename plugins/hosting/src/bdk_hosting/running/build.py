@@ -66,6 +66,7 @@ class Builder:
                 read_only=[*self._programs, self._config.state_root / "wheels"],
                 output=journal.printed,
                 report=journal.warn,
+                redacted=journal.redacted,
             )
             journal.note(f"Fetching {release.ref} from {release.repo}.")
             commit = await self._fetch(job, release, login, journal)

@@ -1,10 +1,12 @@
-"""The first program in a sandbox: `python -I -S enter.py CHANNEL_FD PORTS COMMAND...`.
+"""The first program in a sandbox: `python -I -S enter.py CHANNEL_FD PORTS MAX_PROCESSES COMMAND...`.
 
 The sandbox has a loopback interface and no other. This listens on it, hands the listeners to the control plane, which
-is then the only way out, and becomes COMMAND.
+is then the only way out, and becomes COMMAND. It also hands over its root folder, through which it is measured.
 """
 
 import os
+import re
+import resource
 import signal
 import socket
 import sys
@@ -14,7 +16,9 @@ ENV_PREFIX = "BDK_JOB_"
 """The command's variables come under this, so that none can act on the programs that set the sandbox up."""
 
 
-def main(channel_fd: str, ports: str, *command: str) -> None:
+def main(channel_fd: str, ports: str, max_processes: str, *command: str) -> None:
+    if max_processes:
+        _limit(int(max_processes))
     channel = socket.socket(fileno=int(channel_fd))
     channel.set_inheritable(False)
     forwarded = []
@@ -23,7 +27,9 @@ def main(channel_fd: str, ports: str, *command: str) -> None:
             forwarded.append(socket.create_server(("127.0.0.1", int(port)), backlog=1024))
     proxy = socket.create_server(("127.0.0.1", 0), backlog=1024)
     proxy_url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-    socket.send_fds(channel, [b"."], [listener.fileno() for listener in (proxy, *forwarded)])
+    root = os.open("/", os.O_RDONLY)
+    socket.send_fds(channel, [b"."], [root, *(listener.fileno() for listener in (proxy, *forwarded))])
+    os.close(root)
     for listener in (proxy, *forwarded):
         listener.close()
     _start_watcher(channel)
@@ -34,6 +40,15 @@ def main(channel_fd: str, ports: str, *command: str) -> None:
         os.execvpe(command[0], command, env | routes)
     except OSError as error:
         sys.exit(f"Cannot run {command[0]}: {error.strerror}.")
+
+
+def _limit(processes: int) -> None:
+    with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123 - pathlib would slow every start
+        score.write("1000")  # When memory runs out, the kernel kills the largest deployment and not the control plane.
+    # Before 5.14 the kernel counts all of the user's processes, not those of the sandbox's user namespace.
+    if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [5, 14]:
+        with suppress(ValueError):  # The service's own limit is lower.
+            resource.setrlimit(resource.RLIMIT_NPROC, (processes, processes))
 
 
 def _start_watcher(channel: socket.socket) -> None:

@@ -16,7 +16,7 @@ from bdk.wire import from_json
 from bdk_hosting import rules
 from bdk_hosting.plane.config import Config
 from bdk_hosting.plane.identities import new_token
-from bdk_hosting.plane.journal import Journal, entry_of
+from bdk_hosting.plane.journal import Journal
 from bdk_hosting.plane.records import Deployment, Release
 from bdk_hosting.running import sandbox
 from bdk_hosting.running.folders import Folders
@@ -54,7 +54,7 @@ class Instance:
     ) -> None:
         """Returns once it is healthy. Call `stop` whatever happens."""
         config, release = self._config, self.release
-        journal.hide(self.token, self.own_key, *secrets.values())
+        journal.hide(*secrets.values())
         folders.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         programs, project = folders.venv(release.id) / "bin", folders.source(release) / release.path
         own = {"PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin", "HOME": str(folders.data)}
@@ -67,6 +67,7 @@ class Instance:
             read_only=[folders.release(release.id)],
             policy=Policy(domains=tuple(release.allow_domains), private_networks=config.private_networks),
             report=journal.warn,
+            redacted=journal.redacted,
         )
         needs = _parse((await sandbox.run(job, config, what="Validation", seconds=START_SECONDS))[-1:])
         connected = [url for name, url in mcp_urls.items() if name in needs.account_connections]
@@ -90,7 +91,7 @@ class Instance:
                 output=journal.printed,
             )
             self.process = await sandbox.start(job, config)
-        await self._await_health()
+        await self._await_health(journal)
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
@@ -112,10 +113,10 @@ class Instance:
             self.socket_path.unlink(missing_ok=True)
             await self.client.close()
 
-    def last_words(self) -> str:
-        entries = [entry_of(line) for line in self.process.tail]
+    def _last_words(self, journal: Journal) -> str:
+        entries = [journal.entry_of(line) for line in self.process.tail]
         errors = [entry for entry in entries if entry["level"] == "error"]
-        return shorten(" ".join(entry["message"] for entry in errors[-1:] or entries[-3:]), 1000)
+        return self.process.excess or shorten(" ".join(entry["message"] for entry in errors[-1:] or entries[-3:]), 1000)
 
     async def _policy(self) -> Policy:
         config, hosts = self._config, self.needs.endpoints
@@ -132,7 +133,7 @@ class Instance:
             await policy.addresses(host, port)  # Better refused now than at every turn.
         return policy
 
-    async def _await_health(self) -> None:
+    async def _await_health(self, journal: Journal) -> None:
         """The socket is listening already, so the request waits until the server accepts it."""
         headers, timeout = {"Authorization": f"Bearer {self.token}"}, aiohttp.ClientTimeout(total=START_SECONDS)
         try:
@@ -140,10 +141,10 @@ class Instance:
                 response.raise_for_status()
                 health = await response.json()
         except TimeoutError:
-            raise BdkError(f"The agent was not healthy within {START_SECONDS} s. {self.last_words()}") from None
+            raise BdkError(f"The agent was not healthy within {START_SECONDS} s. {self._last_words(journal)}") from None
         except aiohttp.ClientError:
             await asyncio.wait([self.process.ended], timeout=10)
-            raise BdkError(f"The agent exited as it started: {self.last_words()}") from None
+            raise BdkError(f"The agent exited as it started: {self._last_words(journal)}") from None
         services = health.get("services", {}).items()
         broken = {name: report.get("error") for name, report in services if report.get("state") == "failed"}
         for name, error in (broken | health.get("brokenRouters", {})).items():

@@ -22,6 +22,7 @@ from bdk.text import shorten
 from bdk_hosting.plane.config import Config
 from bdk_hosting.running.egress import Egress
 from bdk_hosting.running.enter import ENV_PREFIX
+from bdk_hosting.running.limits import CHECK_SECONDS, Limits
 from bdk_hosting.running.policy import Policy
 from bdk_runtime.workspace.sandbox import Confinement, confine
 
@@ -51,12 +52,19 @@ class Job:
     """Gets each line that the job prints."""
     report: Callable[[str], None] = lambda _: None
     """Gets a sentence for each refused connection."""
+    redacted: Callable[[str], str] = str
+    """Takes secrets out of what a failure quotes, before a cut can leave half of one."""
 
 
 class Process:
-    def __init__(self, process: asyncio.subprocess.Process, channel: socket.socket, job: Job) -> None:
+    def __init__(
+        self, process: asyncio.subprocess.Process, channel: socket.socket, job: Job, limits: Limits | None
+    ) -> None:
         self._process = process
         self._channel = channel
+        self._limits = limits
+        self.excess: str | None = None
+        """Why it was killed, if for a limit."""
         self._egress = Egress(job.policy, job.report)
         self.tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self.ended = asyncio.create_task(self._watch(job))
@@ -76,7 +84,7 @@ class Process:
 
     async def _watch(self, job: Job) -> int:
         reading = asyncio.create_task(self._read(job.output))
-        serving = asyncio.create_task(self._serve_egress())
+        serving = asyncio.create_task(self._attend())
         try:
             status = await self._process.wait()
         finally:
@@ -89,7 +97,7 @@ class Process:
         reading.cancel()
         return status
 
-    async def _serve_egress(self) -> None:
+    async def _attend(self) -> None:
         loop, readable = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(self._channel.fileno(), readable.set)
         try:
@@ -97,10 +105,25 @@ class Process:
         finally:
             loop.remove_reader(self._channel.fileno())
         # The only message that is ever read, and it is sent before any of the deployment's code runs.
-        if listeners := [socket.socket(fileno=fd) for fd in socket.recv_fds(self._channel, 1, 64)[1]]:
-            for listener in listeners:
-                listener.set_inheritable(False)
-            await self._egress.serve(listeners[0], listeners[1:])
+        if not (descriptors := socket.recv_fds(self._channel, 1, 64)[1]):
+            return
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        root, *listening = descriptors
+        try:
+            proxy, *forwarded = (socket.socket(fileno=descriptor) for descriptor in listening)
+            await self._egress.serve(proxy, forwarded)
+            if self._limits:
+                await self._enforce(self._limits, Path(f"/proc/self/fd/{root}"))
+        finally:
+            os.close(root)
+
+    async def _enforce(self, limits: Limits, root: Path) -> None:
+        while not self.excess:
+            await asyncio.sleep(CHECK_SECONDS)
+            with contextlib.suppress(OSError):
+                self.excess = await asyncio.to_thread(limits.excess, root)
+        self._kill()
 
     async def _read(self, output: Callable[[str], object]) -> None:
         assert self._process.stdout
@@ -122,7 +145,9 @@ class Process:
 async def start(job: Job, config: Config) -> Process:
     ours, theirs = socket.socketpair()
     ports = " ".join(map(str, job.policy.loopback)) if config.sandbox else ""
-    command = list(map(str, (PYTHON, "-I", "-S", _ENTER, theirs.fileno(), ports, *job.command)))
+    limits = config.limits if config.sandbox else None
+    processes = limits.processes if limits else ""
+    command = list(map(str, (PYTHON, "-I", "-S", _ENTER, theirs.fileno(), ports, processes, *job.command)))
     certificates = {name: Path(os.environ[name]).resolve() for name in _CERTIFICATES if os.environ.get(name)}
     basics = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1", "USER": "agent"}
     env = {**basics, **{name: str(path) for name, path in certificates.items()}, **job.env}
@@ -140,7 +165,7 @@ async def start(job: Job, config: Config) -> Process:
             start_new_session=True,
             limit=_MAX_LINE_BYTES,
         )
-    return Process(process, ours, job)
+    return Process(process, ours, job, limits)
 
 
 async def run(job: Job, config: Config, *, what: str, seconds: float) -> list[str]:
@@ -152,7 +177,8 @@ async def run(job: Job, config: Config, *, what: str, seconds: float) -> list[st
     finally:
         await process.stop()
     if status := process.ended.result():
-        raise BdkError(f"{what} failed: {shorten(' '.join(process.tail)[-1200:], 1200) or f'exit status {status}'}")
+        said = shorten(job.redacted(" ".join(process.tail))[-1200:], 1200)
+        raise BdkError(f"{what} failed: {process.excess or said or f'exit status {status}'}")
     return list(process.tail)
 
 
