@@ -10,6 +10,8 @@ from pathlib import Path
 
 READS = {"readOnlyHint": True}
 TOOLS = {"env.get": READS, "pid": READS, "fail": {}, "crash": {}, "touch": {"idempotentHint": True}, "report": READS}
+for count in (int(word[6:]) for word in sys.argv if word.startswith("tools=")):
+    TOOLS |= {f"more_{number}": READS for number in range(count)}
 
 
 def call(name, arguments):
@@ -22,6 +24,9 @@ def call(name, arguments):
     if name == "pid" and "stubborn" in sys.argv:  # As a browser is started: in a session of its own.
         helper = subprocess.Popen(["sleep", "120"], start_new_session=True, stdout=subprocess.DEVNULL)
         return {"content": [{"type": "text", "text": f"{os.getpid()} {helper.pid}"}]}
+    if "rows" in arguments:
+        rows = {"rows": [{"id": number, "name": "x" * 30} for number in range(arguments["rows"])]}
+        return {"content": [{"type": "text", "text": json.dumps(rows)}], "structuredContent": rows}
     text = {"env.get": os.environ.get(arguments.get("name", ""), "unset"), "pid": str(os.getpid())}.get(name, name)
     result = {"content": [{"type": "text", "text": text}], "isError": name == "fail"}
     return result | ({"structuredContent": {"rows": 3}} if name == "report" else {})
