@@ -95,7 +95,7 @@ async def with_a_long_session(timer, count):
             with timer.timing("loading the thread"):
                 await ask("session/load", **thread, **place)
             await editor.communicate(b"")
-            timer.command("acp", "--url", server.url, input=lines(rpc("initialize")), env=env, remote=True)
+            timer.command("acp", "--url", server.url, input=lines(rpc("initialize")), env=env)
             [session] = json.loads(await timer.route(server.http, "GET /v1/sessions"))["sessions"]
             await call(timer, server, "check", "/v1/mcp", "check", sessionId=session["sessionId"])
 

@@ -1,6 +1,7 @@
 """`bdk acp`, driven by the official client."""
 
 import asyncio
+import json
 
 import pytest
 from acp import RequestError, schema, spawn_agent_process
@@ -68,3 +69,33 @@ def test_stdout_holds_only_protocol(tmp_path):
     done = run("acp", "--dir", write_project(tmp_path, FILES), input='\n{"method":"session/cancel"}\n{oops\r\n')
     assert "Traceback" not in done.stderr
     assert (done.returncode, done.json["error"]["code"]) == (0, -32700)
+
+
+def test_odd_messages_get_an_answer_and_no_traceback(tmp_path):
+    async def converse(editor):
+        async def ask(method, params):
+            editor.stdin.write(json.dumps({"id": 1, "method": method, "params": params}).encode() + b"\n")
+            while "id" not in (answer := json.loads(await editor.stdout.readline())):
+                continue
+            return answer
+
+        place = {"cwd": "/", "mcpServers": []}
+        thread = (await ask("session/new", place))["result"]
+        blocks = [
+            {"type": "image", "data": "AAAA", "mime_type": "image/png"},
+            {"type": "resource_link", "uri": "a", "name": "b", "resource": None},
+        ]
+        odd = [None, [1], 5, {"sessionId": []}, {"session_id": "x", **place}]
+        for params in [*odd, *(thread | {"prompt": [block]} for block in [*blocks, *odd])]:
+            editor.stdin.write(json.dumps({"method": "session/cancel", "params": params}).encode() + b"\n")
+            for method in ("session/new", "session/load", "session/prompt"):
+                assert (await ask(method, params)).get("error", {}).get("code") in (None, -32602)
+        return (await editor.communicate(b""))[1]
+
+    async def main(env):
+        launch = launch_for(None, "acp", "--dir", str(write_project(tmp_path, FILES)))
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        return await converse(await asyncio.create_subprocess_exec(*launch.argv, env=launch.env | env, **pipes))
+
+    with ScriptedModel(lambda _: "Seen.").serve() as server:
+        assert b"Traceback" not in asyncio.run(main(server.env))

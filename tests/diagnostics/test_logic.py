@@ -1,12 +1,17 @@
+import json
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bdk.errors import UsageError
+from bdk.errors import InvalidError, UsageError
 from bdk.functions import as_tool
 from bdk.testing import write_project
-from bdk_diagnostics import operation
+from bdk_diagnostics import discovery, operation
 from bdk_diagnostics.bounds import bounded
 from bdk_diagnostics.definition import Operation
 from bdk_diagnostics.inside import console
@@ -50,3 +55,36 @@ def test_a_reserved_name_is_an_error(tmp_path):
     code = "from bdk_diagnostics import operation\n@operation\ndef bdk_logs(): ..."
     project = load_project(write_project(tmp_path, {"bot/instructions.md": "Hi.", "bot/operations/a.py": code}))
     assert "'bdk_logs' cannot be" in project.errors[0].message
+
+
+WORDS = [
+    "add",
+    "item",
+    "--",
+    "--name",
+    "--fresh",
+    "--tags",
+    "--tags=[",
+    "--unit-count=",
+    "=",
+    "-1",
+    "[1]",
+    "",
+    "\ud800",
+]
+
+
+@given(st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=6))
+def test_any_command_line_is_arguments_or_a_clear_error(rest):
+    with suppress(UsageError, InvalidError):
+        assert isinstance(parse("add_item", *rest)["name"], str)
+
+
+FIELDS = st.sampled_from(["schemaVersion", "runtimeId", "processId", "processStart", "features"])
+
+
+@given(st.binary() | st.dictionaries(FIELDS, st.integers() | st.text(max_size=3)).map(json.dumps).map(str.encode))
+def test_a_damaged_descriptor_is_never_ready(content):
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(content)
+        assert discovery.read(Path(file.name)).info.status in ("Invalid", "Stale", "VersionMismatch")

@@ -108,3 +108,13 @@ async def test_an_agent_in_a_worker_is_reached_through_its_server(machine, monke
             assert await data(client, "project_call", operation="pid", agent="apart") == worker
             assert await data(client, "project_call", operation="pid", agent="near") == server.process.pid
     assert not [path for path in machine.runtimes.parent.rglob("*") if not path.is_dir()]
+
+
+def test_tools_come_in_pages(shop):
+    def listed(*options):
+        output = shop.bdk("host", "run", "tools", "--json", "--", *options).json["output"]
+        return [tool["name"] for tool in output["tools"]], output["next"]
+
+    assert listed("--search=E", "--limit=1")[1] == 1
+    assert listed("--search=PRICE") == (["price"], None)
+    assert listed("--search=price", "--start=1") == ([], None)

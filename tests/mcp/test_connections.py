@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp.server import MCPServer
-from starlette.responses import Response
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from bdk.errors import ForbiddenError
 from bdk.functions import TOOL_NAME
@@ -108,6 +110,41 @@ async def test_a_server_that_is_down_costs_only_its_own_tools(tmp_path, caplog):
         assert (await turn(host.target(), "good__touch {}")).assistant_text == "touch"
     for cause in ("no program 'no-such-program'", "no answer in 0.2 s", "bad flag", "NOT_SET_ANYWHERE is not set"):
         assert cause in caplog.text
+
+
+def test_a_run_goes_on_without_a_server_and_says_so(tmp_path):
+    project(tmp_path, {"bot/mcp-connections/gone.py": connection('command="false"')})
+    with ScriptedModel(obey).serve() as model:
+        done = run("run", "--dir", tmp_path, "--message", "Hi", env=model.env)
+    assert done.json["trajectory"]["finalText"] == "Heard Hi"
+    assert "The MCP connection gone is unavailable" in done.stderr
+
+
+@pytest.mark.parametrize("status", [404, 400])
+async def test_a_write_whose_session_is_rejected_runs_once_in_a_new_one(tmp_path, status):
+    sessions, ran = [], []
+
+    async def app(request):
+        message = await request.json()
+        if message["method"] == "initialize":
+            sessions.append(f"s{len(ran)}")
+        elif request.headers.get("mcp-session-id") not in sessions:
+            return Response("No valid session ID provided", status if "mcp-session-id" in request.headers else 400)
+        if "id" not in message:
+            return Response(status_code=202)
+        if message["method"] == "tools/call":
+            ran.append(sessions[-1])
+        hello = {"protocolVersion": "2025-06-18", "serverInfo": {"name": "old", "version": "1"}}
+        listing = {"capabilities": {"tools": {}}, "tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}
+        answer = {"jsonrpc": "2.0", "id": message["id"], "result": hello | listing | {"content": []}}
+        return JSONResponse(answer, headers={"mcp-session-id": sessions[-1]})
+
+    with listening(Starlette(routes=[Route("/", app, methods=["POST"])])) as url:
+        async with agent(tmp_path, {"bot/mcp-connections/old.py": connection(f"url={url!r}")}) as host:
+            for _ in range(2):
+                assert not (await host.target().call_tool("old__pay", {})).is_error
+                sessions.clear()
+    assert ran == ["s0", "s1"]
 
 
 def guarded_server(legacy):

@@ -10,7 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
 
 import bdk_client
-from bdk.testing import Gate, Reply, ScriptedModel, run, serve
+from bdk.testing import Gate, Reply, ScriptedModel, call, run, serve
 from bdk_mcp.relay import Relay
 from bdk_mcp.serving import ServedTool, ToolServer
 from tests import manual
@@ -49,11 +49,25 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, model):
+def front():
+    """Stands where `--public-url` points, and notes what comes."""
+    seen = []
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            seen.append(scope["path"])
+
+    with listening(app) as url:
+        yield url, seen
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, model, front):
     root = tmp_path_factory.mktemp("agents")
     for slug, peer in (("desk", "maths"), ("maths", "desk")):
         project(root / slug, {"bot/tools/t.py": TOOLS, "bot/mcp-connections/other.py": connection(f"agent={peer!r}")})
-    with model.serve() as models, serve(root, "--mode", "multi", "--bearer-token", TOKEN, env=models.env) as served:
+    options = ("--mode", "multi", "--bearer-token", TOKEN, "--public-url", front[0])
+    with model.serve() as models, serve(root, *options, env=models.env) as served:
         assert post(served, "/maths/v1/tools/imported", {})["result"] is False
         yield served
 
@@ -144,6 +158,17 @@ async def test_a_peer_answers_and_sees_only_its_own_sessions(server, client):
         private = (await data(maths, "ask", message="secret"))["sessionId"]
     for session, is_error in ((relayed["sessionId"], False), (private, True)):
         assert post(server, "/desk/v1/tools/other__check", {"input": {"sessionId": session}})["isError"] is is_error
+
+
+def test_a_peer_on_the_same_machine_is_not_called_through_the_public_url(server, front):
+    assert "Heard hi" in post(server, "/desk/v1/tools/other__ask", {"input": {"message": "hi"}})["result"]
+    assert front[1] == []
+
+
+async def test_the_reply_is_the_turns_answer_and_not_what_it_said_on_the_way(client, model):
+    model.add(Reply("Let me add.", [call("add", a=1, b=1)]), "")
+    async with client() as agent:
+        assert (await data(agent, "ask", message="sum"))["reply"] == ""
 
 
 async def test_requests_do_not_circle_between_peers(server, client):

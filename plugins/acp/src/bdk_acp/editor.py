@@ -64,16 +64,19 @@ class EditorAgent:
             self._threads[name] = _Thread.named(name)
             return {"sessionId": name}
         if method == "session/load":
-            self._check_servers(schema.LoadSessionRequest.model_validate(params).mcp_servers)
-            await self._load(params["sessionId"])
+            load = schema.LoadSessionRequest.model_validate(params)
+            self._check_servers(load.mcp_servers)
+            await self._load(load.session_id)
             return {}
         if method == "session/prompt":
-            schema.PromptRequest.model_validate(params)
-            return {"stopReason": await self._prompt(params["sessionId"], params["prompt"])}
+            asked = schema.PromptRequest.model_validate(params)
+            blocks = [block.model_dump(by_alias=True, exclude_none=True) for block in asked.prompt]
+            return {"stopReason": await self._prompt(asked.session_id, blocks)}
         if not is_notification:
             raise RequestError.method_not_found(method)
-        if method == "session/cancel" and (thread := self._threads.get((params or {}).get("sessionId", ""))):
-            thread.cancelled.set()
+        match method, params:
+            case "session/cancel", {"sessionId": str(name)} if name in self._threads:
+                self._threads[name].cancelled.set()
         return None
 
     def _check_servers(self, servers: object) -> None:
@@ -83,11 +86,11 @@ class EditorAgent:
     async def _load(self, name: str) -> None:
         thread = self._threads.get(name) or _Thread.named(name)
         try:
-            events = await self._target.events(session_id) if (session_id := thread.session_id()) else []
+            if session_id := thread.session_id():
+                async for page in self._target.pages(session_id):
+                    await self._tell(name, [update for event in page for update in replay_of(event)])
         except BdkError as error:
             raise RequestError(-32603, error.message) from None
-        for event in events:
-            await self._tell(name, replay_of(event))
         self._threads[name] = thread
 
     async def _tell(self, name: str, updates: list[dict[str, Any]]) -> None:

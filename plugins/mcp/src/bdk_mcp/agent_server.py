@@ -1,6 +1,7 @@
 """An agent as two MCP servers: one to talk to, and one with its tools."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
@@ -126,8 +127,11 @@ class _Agent:
 
     async def _check(self, arguments: dict[str, Any], request: Request) -> object:
         target, session_id = self._target(request), arguments["sessionId"]
-        asked = [event for event in await target.events(session_id) if event.type == "message.received"]
-        turn_id, index = (asked[-1].turn_id, asked[-1].index) if asked else (None, 0)
+        turn_id, index = None, 0
+        async for page in target.pages(session_id):
+            for event in page:
+                if event.type == "message.received":
+                    turn_id, index = event.turn_id, event.index
         return await _answer(target, session_id, turn_id, index, arguments)
 
     async def _call(self, arguments: dict[str, Any], request: Request) -> object:
@@ -166,32 +170,27 @@ def _hops(request: Request) -> dict[str, int]:
 async def _answer(
     target: Target, session_id: str, turn_id: str | None, index: int, arguments: dict[str, Any]
 ) -> object:
-    wait = arguments.get("waitSeconds", DEFAULT_WAIT_SECONDS)
-    events = await _follow(target, session_id, turn_id, index, wait) if wait else []
+    end = None
+    if wait := arguments.get("waitSeconds", DEFAULT_WAIT_SECONDS):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait):
+                end = await _end_of(turn_id, target.batches(session_id, index, until_idle=True))
     answer: dict[str, Any] = {"status": "running", "sessionId": session_id}
-    if not (events and events[-1].type in TURN_ENDS):
-        events = [event for event in await target.events(session_id) if event.turn_id == turn_id]
-    end = next((event for event in events if event.type in TURN_ENDS), None)
-    if end is None:
+    if not (end := end or await _end_of(turn_id, target.pages(session_id, index))):
         if approvals := (await target.session(session_id)).approvals:
             answer |= {"status": "awaiting_approval", "approvals": to_json(approvals)}
         return answer
     if end.type == "turn.failed":
         status = "cancelled" if end.data.get("status") == "cancelled" else "failed"
         return Failure(answer | {"status": status, "error": end.data.get("message", "")})
-    reply = next((event.data["text"] for event in reversed(events) if event.type == "message.completed"), "")
     output = {"output": end.data["output"]} if end.data.get("output") is not None else {}
-    return answer | {"status": "completed", "reply": reply, **output}
+    return answer | {"status": "completed", "reply": end.data["text"], **output}
 
 
-async def _follow(target: Target, session_id: str, turn_id: str | None, index: int, wait: float) -> list[Event]:
-    """The turn's messages and its end, as far as they come before it parks or `wait` seconds pass."""
-    kept: list[Event] = []
-    with suppress(TimeoutError):
-        async with asyncio.timeout(wait), aclosing(target.stream(session_id, index, until_idle=True)) as events:
-            async for event in events:
-                if event.turn_id == turn_id and event.type in ("message.completed", *TURN_ENDS):
-                    kept.append(event)
-                    if event.type in TURN_ENDS:
-                        break
-    return kept
+async def _end_of(turn_id: str | None, batches: AsyncGenerator[list[Event], None]) -> Event | None:
+    async with aclosing(batches):
+        async for batch in batches:
+            for event in batch:
+                if event.type in TURN_ENDS and event.turn_id == turn_id:
+                    return event
+    return None

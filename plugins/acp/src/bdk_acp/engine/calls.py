@@ -55,12 +55,12 @@ class OwnCall:
 
 
 def _describe(part: dict[str, Any]) -> str:
-    return f"Changed {part.get('path')}" if part.get("type") == "diff" else text_of(part.get("content", {}))
+    return f"Changed {part.get('path')}" if part.get("type") == "diff" else text_of(part.get("content") or {})
 
 
 def text_of(block: dict[str, Any]) -> str:
     """An ACP content block as text. A link is its address, and media is left out."""
-    resource = block.get("resource", {})
+    resource = block.get("resource") or {}
     if "text" in resource:
         return f"<file uri={json.dumps(resource.get('uri', ''))}>\n{resource['text']}\n</file>"
     return str(block.get("text") or block.get("uri") or resource.get("uri") or "")

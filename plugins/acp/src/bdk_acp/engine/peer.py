@@ -47,6 +47,8 @@ class Peer:
                         raise
                     await self._request("authenticate", {"methodId": self._launch.auth_method})
                     opened = await self._open_session(place, earlier)
+                if "sessionId" not in opened:
+                    raise ModelError(f"{self._name} answered session/new without a sessionId.")
                 self.session_id = str(opened["sessionId"])
                 await self._set_mode(opened.get("modes") or {})
         except TimeoutError:

@@ -48,9 +48,11 @@ async def metrics(scope: Scope) -> Json:
     return {"since": scope.endpoint.started_at, **counts, "process": process.resources()}
 
 
-async def tools(scope: Scope) -> Json:
-    """The agent's tools, each with its schema, its effect and the file that defines it."""
-    return {"tools": to_json(await scope.mount.host.target().tools())}
+async def tools(scope: Scope, search: str = "", start: Cursor = 0, limit: Limit = 100) -> Json:
+    """The agent's tools whose name holds `search`, with schema, effect and file. Pass `next` as `start` for more."""
+    found = [each for each in await scope.mount.host.target().tools() if search.casefold() in _text(each.name)]
+    taken = page((shown(to_json(each)) for each in found[start:]), limit)
+    return {"tools": taken, "next": start + len(taken) if start + len(taken) < len(found) else None}
 
 
 async def sessions(scope: Scope, search: str | None = None, cursor: str | None = None, limit: Limit = 20) -> Json:
