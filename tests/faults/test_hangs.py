@@ -13,7 +13,7 @@ from bdk.testing import ScriptedModel, call, run, serve, write_project
 from bdk_server.web import running
 from bdk_server.web.ports import listen
 from tests.models.provider import STREAM_HEAD, Provider, answer, chunk, event, piece
-from tests.server.support import AGENT, turn
+from tests.server.support import AGENT, eventually, turn
 
 STUCK_TOOLS = {
     "bot/tools/kit.py": '''
@@ -135,3 +135,41 @@ async def test_a_client_that_never_reads_is_dropped_with_its_answer(monkeypatch)
             with await asyncio.to_thread(unread, port, "/"):
                 while is_connected(port):
                     await asyncio.sleep(0.02)
+
+
+@pytest.mark.heavy
+def test_health_and_streams_answer_while_a_plain_tool_blocks_and_an_async_one_is_named(tmp_path):
+    tools = '''
+import time
+from bdk import Context, tool
+
+def hold(ctx, name):
+    (ctx.host.project.root / f"{name}.began").touch()
+    while not (ctx.host.project.root / f"{name}.go").exists():
+        time.sleep(0.01)
+
+@tool
+def plain(ctx: Context) -> None:
+    """Block a thread."""
+    hold(ctx, "plain")
+
+@tool
+async def careless(ctx: Context) -> None:
+    """Block the loop."""
+    hold(ctx, "careless")
+'''
+    write_project(tmp_path, AGENT | {"bot/tools/kit.py": tools})
+    with (
+        ScriptedModel([call("plain"), "Meanwhile.", call("careless"), "Done."]).serve() as model,
+        serve(tmp_path, env=model.env) as server,
+        httpx.Client(base_url=server.url, timeout=30) as http,
+    ):
+        session_id = http.post("/v1/session", json={"message": "Go"}).json()["sessionId"]
+        eventually((tmp_path / "plain.began").exists)
+        assert http.get("/v1/health").is_success
+        assert turn(http)[-2]["data"]["text"] == "Meanwhile."
+        (tmp_path / "plain.go").touch()
+        eventually(lambda: "The tool careless has held up the whole process" in server.stderr)
+        (tmp_path / "careless.go").touch()
+        assert '"text":"Done."' in http.get(f"/v1/session/{session_id}/stream?until=idle").text
+        assert "The tool plain" not in server.stderr

@@ -34,6 +34,7 @@ def read(pieces):
         (f"Let me see.\n\n{CALL}", "Let me see.\n", [ADD]),
         (f"{CALL}\nThe sum is 7.", "", [ADD]),
         ('{"name": "add", "arguments": {"a": }}', "", [("add", ' {"a": }}')]),
+        ('{"name": "add", "arguments": {"a": "\\ud83d"}}', "", [("add", ' {"a": "\\ud83d"}}')]),
         ('{"name": "add", "arguments": 3}', "", [("add", "3")]),
     ],
 )

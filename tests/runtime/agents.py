@@ -3,7 +3,7 @@ import asyncio
 from bdk.sessions import Send
 
 TOOLS = '''
-import asyncio, sys, threading
+import asyncio, json, sys, threading
 from bdk import Context, ToolError, tool
 
 meeting = threading.Barrier(2)
@@ -54,6 +54,8 @@ async def misbehave(how: str) -> object:
         sys.exit(3)
     if how == "cancel":
         raise asyncio.CancelledError
+    if how == "nest":
+        return json.loads("[" * 600 + "]" * 600)
     if how == "surrogate":
         return "a\\udc80b"
     await asyncio.sleep(3600)

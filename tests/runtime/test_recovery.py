@@ -1,6 +1,7 @@
 import asyncio
 import random
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
@@ -143,3 +144,37 @@ async def test_any_order_of_requests_and_restarts_keeps_the_promises(start, seed
     assert len(agent.effects) == len(set(agent.effects))
     approved = {each["callId"] for each in of_type(events, "approval.resolved") if each["approved"]}
     assert {each["callId"] for each in of_type(events, "action.started") if each["toolName"] == "refund"} <= approved
+
+
+async def test_a_call_that_is_run_again_has_the_same_id(start):
+    keyed = '''
+import asyncio
+from bdk import Context, tool
+
+@tool(effect="idempotent")
+async def charge(ctx: Context) -> None:
+    """Never finish."""
+    with open(ctx.host.project.root / "effects", "a") as file:
+        print(ctx.call_id, file=file)
+    await asyncio.sleep(3600)
+'''
+    agent = await start([call("charge")], {"bot/tools/keyed.py": keyed})
+    receipt = await agent.send()
+    await until(lambda: agent.effects)
+    agent = await restart(start, agent, [])
+    await until(lambda: len(agent.effects) == 2)
+    [requested] = of_type(await agent.target.events(receipt.session_id), "actions.requested")
+    assert agent.effects == [requested["calls"][0]["callId"]] * 2
+
+
+async def test_a_log_that_cannot_be_folded_does_not_keep_the_others_from_going_on(start, caplog):
+    agent = await start(lambda _: Reply(gate=Gate()))
+    damaged, sound = await agent.send(), await agent.send()
+    await until(lambda: len(agent.model.requests) == 2)
+    await agent.close()
+    with closing(sqlite3.connect(agent.host.state_dir / "state.db")) as db, db:
+        damage = """UPDATE chunks SET lines = CAST(replace(lines, '"text"', '"t"') AS BLOB) WHERE session_id = ?"""
+        db.execute(damage, [damaged.session_id])
+    agent = await restart(start, agent, ["Done."])
+    assert Trajectory.of(await agent.settle(sound)).ok
+    assert f"Cannot recover session {damaged.session_id}" in caplog.text

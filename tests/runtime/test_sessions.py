@@ -1,10 +1,15 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import pytest
 
+from bdk.clock import timestamp
 from bdk.errors import BdkError, ConflictError, ForbiddenError, InvalidError, NotFoundError, OverloadedError
 from bdk.host import OUTBOX, Origin
+from bdk.models import AssistantMessage, ToolCall
 from bdk.sessions import Caller, Image, Send
 from bdk.testing import Gate, Reply, call
 from bdk.trajectory import Trajectory
@@ -189,3 +194,33 @@ async def test_direct_calls(start):
     await agent.ask(to=receipt)
     assert agent.heard == ["Hi", "Busy", "Hi"]
     assert agent.effects == []
+
+
+async def test_events_keep_their_order_when_the_clock_runs_backwards(start, monkeypatch):
+    moments = (timestamp(datetime(2030, 1, 1, tzinfo=UTC) - timedelta(hours=hours)) for hours in count())
+    monkeypatch.setattr(log, "timestamp", moments.__next__)
+    agent = await start(["One.", "Two."])
+    await agent.settle(receipt := await agent.send("a"))
+    await agent.ask("b", receipt)
+    await agent.close()
+    agent = await start(["Three."])
+    await agent.ask("c", receipt)
+    assert agent.heard == ["a", "One.", "b", "Two.", "c"]
+
+
+async def test_listing_sessions_reads_no_log(start):
+    writer = await start(["Yes."])
+    await writer.ask()
+    with closing(sqlite3.connect(writer.host.state_dir / "state.db")) as db:
+        db.execute("DROP TABLE chunks")
+    [listed] = (await (await start()).target.sessions()).sessions
+    assert (listed.title, listed.turn_count, listed.usage.total_tokens) == ("Hi", 1, 15)
+
+
+async def test_half_of_a_tool_call_is_never_sent_to_a_model(start):
+    agent = await start(["One.", "Two."])
+    await agent.settle(receipt := await agent.send())
+    history = (await agent.host.logs.open(receipt.session_id)).state.history
+    history.add(AssistantMessage(calls=[ToolCall("lost", "echo", {})]))
+    assert "half of the tool call lost" in of_type(await agent.ask(to=receipt), "turn.failed")[0]["message"]
+    assert len(agent.model.requests) == 1

@@ -68,6 +68,16 @@ def plain(value: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_dump_other))
 
 
+def is_nested_beyond(value: object, levels: int) -> bool:
+    """Of JSON data. Encoders and copiers recurse, so what is kept must stay well within Python's stack."""
+    level = [value]
+    for _ in range(levels + 1):
+        if not (containers := [item for item in level if isinstance(item, (dict, list))]):
+            return False
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
 def _components(kind: Any) -> tuple[Schema, dict[str, Schema]]:
     nested: dict[str, Schema] = {}
 

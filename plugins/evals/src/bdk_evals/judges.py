@@ -113,7 +113,7 @@ class Judge:
                 )
                 found = _GRADE.search(reply[-200:])
                 if not found or found[1].lower() not in grades:
-                    raise ValueError(f"its reply does not end with a grade: {shorten(reply[-200:], 200)!r}")
+                    raise ValueError(f"its reply does not end with a grade: {shorten(reply, 200, keep_end=True)!r}")
                 assertion.score, assertion.message = grades[found[1].lower()][0], shorten(reply, 1000)
             except Exception as error:
                 self.error = assertion.message = f"The judge gave no grade: {describe(error)}"

@@ -33,7 +33,7 @@ def open_model(name: str) -> "LocalModel":
     if not find_spec("mistralrs"):
         raise UnsupportedError(
             f"The embedded model cannot run: its engine, mistralrs, is not installed on this {platform.system()} "
-            f"{platform.machine()} machine. It exists for Linux (x86-64, Arm), macOS (Arm) and Windows (x86-64). "
+            f"{platform.machine()} machine. It exists for Linux (x86-64, Arm) and macOS (Arm). "
             "Set BDK_MODEL to another model, such as ollama/qwen3."
         )
     return LocalModel(name.partition("/")[2])

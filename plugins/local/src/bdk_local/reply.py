@@ -63,6 +63,7 @@ def _parse_calls(text: str) -> list[ToolCall]:
     while head := _CALL_HEAD.match(rest := _WRAPPING.sub("", rest, count=1)):
         try:
             call, end = json.JSONDecoder().raw_decode(rest)
+            json.dumps(call, ensure_ascii=False).encode()  # Half of a surrogate pair could not be stored.
             args = call.get("arguments", call.get("parameters"))
         except (ValueError, RecursionError):
             args, end = rest[head.end() :], len(rest)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from bdk import threads
 from bdk.errors import InvalidError, UnavailableError
-from bdk.schema import plain
+from bdk.schema import is_nested_beyond, plain
 from bdk.sessions import OPERATOR, Caller, Session
 
 if TYPE_CHECKING:
@@ -24,6 +24,15 @@ T = TypeVar("T")
 
 RECORDABLE = ("artifact.tagged",)
 """Other types drive the turn loop, so only it writes them."""
+MAX_NESTING = 128
+"""Of a call's arguments and result. Far deeper data could be logged, and would then break every view of the log."""
+
+
+def loggable(value: object) -> Any:
+    """An author's value as JSON data for an event."""
+    if is_nested_beyond(data := plain(value), MAX_NESTING):
+        raise InvalidError(f"The data is nested over {MAX_NESTING} levels deep.")
+    return data
 
 
 class RunContext:
@@ -108,7 +117,7 @@ class RunContext:
             raise InvalidError(f"Cannot record {event_type!r}. Start the name of your own event type with 'custom.'.")
         if self._record is None:
             raise InvalidError("Only a tool call in a session can record an event.")
-        await self._record(event_type, plain(data))
+        await self._record(event_type, loggable(data))
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         if threading.get_ident() == self.host.loop_thread:

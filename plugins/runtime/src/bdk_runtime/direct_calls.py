@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from bdk.clock import new_id
 from bdk.errors import ForbiddenError, InvalidError, NotFoundError
-from bdk.schema import plain
 from bdk.sessions import Caller, Session
 from bdk.target import ToolOutcome
 from bdk.text import shorten
 from bdk.tools import Tool
-from bdk_runtime.context import RunContext
+from bdk_runtime.context import RunContext, loggable
 from bdk_runtime.sessions.requests import Record
 from bdk_runtime.turns.invoking import DRY_RUN, Outcome, invoke, is_stubbed, parse_arguments
 
@@ -25,7 +24,7 @@ async def call_directly(
     if tool is None:
         raise NotFoundError(f"The agent has no tool {shorten(name)!r}.", code="unknown_tool")
     try:
-        given = plain(given)
+        given = loggable(given)
         arguments = parse_arguments(tool, given)
     except (InvalidError, ValueError, RecursionError) as error:
         raise InvalidError(str(error), code="invalid_tool_input") from None

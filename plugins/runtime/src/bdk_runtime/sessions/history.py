@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from attrs import evolve
 
+from bdk.errors import InternalError
 from bdk.models import AssistantMessage, Message, ToolResult, UserMessage
 
 CHARS_PER_TOKEN = 4
@@ -41,6 +42,7 @@ class History:
         """The provider's last count, plus an estimate for what came since."""
         self.weight = 0
         """Roughly the bytes held in memory."""
+        self._unpaired: set[str] = set()
         self.images: dict[str, dict[str, int]] = {}
         """The tools' images that the model is still shown: by call, oldest first, each blob's key and size."""
 
@@ -52,6 +54,14 @@ class History:
         self.weight += tokens * CHARS_PER_TOKEN + 300
         if isinstance(message, UserMessage):
             self.weight += sum(len(image.data) for image in message.images)
+        else:
+            calls = (message,) if isinstance(message, ToolResult) else message.calls
+            self._unpaired ^= {call.call_id for call in calls}
+
+    def check_pairing(self) -> None:
+        """Before each request. Providers refuse a call without its result, and a result without its call."""
+        if self._unpaired:
+            raise InternalError(f"The session's log has only half of the tool call {min(self._unpaired)}.")
 
     def add_images(self, call_id: str, sizes: dict[str, int]) -> None:
         """Over the limit, half go at once, since any change to the history ends a provider's cache of it."""

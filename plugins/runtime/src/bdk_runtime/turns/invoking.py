@@ -10,10 +10,9 @@ from typing import Any
 from attrs import evolve, frozen
 
 from bdk.errors import BdkError, InvalidError, ToolError, describe
-from bdk.schema import plain
 from bdk.sessions import Session
 from bdk.tools import Tool, WithImages
-from bdk_runtime.context import RunContext
+from bdk_runtime.context import RunContext, loggable
 from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
 
 logger = logging.getLogger("bdk.tools")
@@ -95,6 +94,6 @@ async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> Outcome
         return Outcome(encodable(describe(error)), is_error=True)
     value, images = (result.value, result.images) if isinstance(result, WithImages) else (result, ())
     try:
-        return Outcome(encodable(value) if isinstance(value, str) else plain(value), images=images)
+        return Outcome(encodable(value) if isinstance(value, str) else loggable(value), images=images)
     except Exception as error:
         return Outcome(encodable(f"{tool.name} ran, but its result has no JSON form: {describe(error)}"), is_error=True)

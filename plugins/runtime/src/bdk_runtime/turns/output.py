@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from bdk.errors import InvalidError
-from bdk.schema import parse, plain, schema_of
+from bdk.schema import parse, schema_of
+from bdk_runtime.context import loggable
 from bdk_runtime.sessions.history import as_text
 
 _FENCED = re.compile(r"^```\w*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
@@ -23,4 +24,4 @@ def read_output(answer: str, kind: Any) -> Any:
         data = msgspec.json.decode(fenced[1] if fenced else answer)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InvalidError(str(error)) from None
-    return plain(parse(data, kind))
+    return loggable(parse(data, kind))

@@ -11,6 +11,8 @@ from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
 from bdk.models import ContextOverflowError, ModelError, ModelRequest, ToolCall
+from bdk.schema import is_nested_beyond
+from bdk_runtime.context import MAX_NESTING
 from bdk_runtime.turns.deltas import DeltaWriter
 from bdk_runtime.turns.images import messages_with_images
 from bdk_runtime.turns.turn import Turn
@@ -42,6 +44,7 @@ async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def run_step(turn: Turn, *, may_call_tools: bool) -> None:
+    turn.log.state.history.check_pairing()
     request = ModelRequest(
         instructions=turn.instructions,
         messages=await messages_with_images(turn),
@@ -102,5 +105,6 @@ def _with_unique_ids(calls: Sequence[ToolCall], used: set[str]) -> list[dict[str
     for call in calls:
         is_free = call.call_id and call.call_id not in used and call.call_id not in unique
         call_id = call.call_id if is_free else new_id("call")
-        unique[call_id] = {"callId": call_id, "toolName": call.tool_name, "args": call.args}
+        args = f"(nested over {MAX_NESTING} levels deep)" if is_nested_beyond(call.args, MAX_NESTING) else call.args
+        unique[call_id] = {"callId": call_id, "toolName": call.tool_name, "args": args}
     return list(unique.values())

@@ -6,7 +6,7 @@ import msgspec
 from fastapi import Request
 
 from bdk.errors import InvalidError
-from bdk.schema import Schema
+from bdk.schema import Schema, is_nested_beyond
 from bdk.wire import from_json
 from bdk_sessions.listing import MAX_PAGE
 
@@ -34,13 +34,8 @@ async def read_body(request: Request, kind: type[T]) -> T:
 
 
 def check_nesting(value: object) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    raise InvalidError(_TOO_DEEP, code="invalid_json")
+    if is_nested_beyond(value, MAX_NESTING):
+        raise InvalidError(_TOO_DEEP, code="invalid_json")
 
 
 def query_number(request: Request, name: str, schema: Schema) -> int:
