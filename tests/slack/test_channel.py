@@ -141,6 +141,21 @@ def test_markdown_that_slack_refuses_goes_as_plain_text(bench):
     assert bench.texts(bench.ask("hi", "a < b")) == ["a &lt; b"]
 
 
+def test_an_approval_whose_markdown_slack_refuses_keeps_its_buttons(bench):
+    bench.slack.faults["chat.postMessage"].append("invalid_blocks")
+    thread = bench.ask("refund me", call("refund"))
+    [request] = bench.slack.wait_replies(thread)
+    assert "refund" in request["blocks"][0]["text"]["text"]
+    bench.slack.press(request, "Approve", "UANN")
+    assert "paid" in bench.texts(thread, 2)[1]
+
+
+def test_the_thread_is_told_of_a_reply_that_slack_refuses(bench):
+    bench.slack.faults["chat.postMessage"].append("message_limit_exceeded")
+    assert "could not post it" in bench.texts(bench.ask("hi"))[0]
+    assert health(bench)["outbox"]["parked"] == 1
+
+
 def test_a_failed_turn_says_so(bench):
     assert "could not finish" in bench.texts(bench.ask("hi", ModelError("no")))[0]
 

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import pty
@@ -5,6 +6,7 @@ import select
 import subprocess
 
 import pytest
+from dotenv import dotenv_values
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -105,6 +107,17 @@ def test_other_lines_of_the_env_file_stay(tmp_path, before, after):
     (file := tmp_path / ".env.local").write_bytes(before.encode())
     set_variables(file, {"A": "new"})
     assert file.read_bytes().decode() == after
+
+
+ENV_LINES = ["A=1", "export A = 'x y' # c", "'A'=2", "A", 'B="x\nA=1"', "AB=3", "# A=4", "", "  C=5"]
+
+
+@given(st.lists(st.sampled_from(ENV_LINES), max_size=5), st.sampled_from(["\n", "\r\n"]))
+def test_setting_a_variable_changes_no_other(tmp_path_factory, lines, newline):
+    (file := tmp_path_factory.getbasetemp() / "env.local").write_bytes(newline.join(lines).encode())
+    before = dotenv_values(stream=io.StringIO(file.read_text()))
+    set_variables(file, {"A": "new"})
+    assert dotenv_values(stream=io.StringIO(file.read_text())) == before | {"A": "new"}
 
 
 @given(st.lists(st.sampled_from(["<", "!", "<!", "channel", "here", "subteam^S1", ">", " ", " @", "`", "\n"])))

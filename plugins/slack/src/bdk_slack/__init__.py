@@ -2,16 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from bdk_slack.channel import SlackChannel
+from bdk.lazy import exports
 
-__all__ = ["SlackChannel"]
+if TYPE_CHECKING:
+    from bdk_slack.channel import SlackChannel as SlackChannel
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name != "SlackChannel":
-            raise AttributeError(f"module 'bdk_slack' has no attribute {name!r}")
-        from bdk_slack.channel import SlackChannel
-
-        return SlackChannel
+    __all__, __getattr__ = exports(__name__, {".channel": "SlackChannel"})

@@ -16,7 +16,8 @@ def set_variables(file: Path, values: dict[str, str]) -> None:
     result, missing = saved.removesuffix(text), dict(values)
     for key, _, (source, _), _ in parse_stream(io.StringIO(text, newline="")):
         if key is not None and key in values:
-            source = f"{source[: source.index(key)]}{key}={values[key]}{newline}"
+            before = source[: source.index(key)].removesuffix("'")  # A name may be in quotes.
+            source = f"{before}{key}={values[key]}{newline}"
             missing.pop(key, None)
         result += source
     if missing and text and not result.endswith("\n"):

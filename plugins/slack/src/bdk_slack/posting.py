@@ -15,6 +15,7 @@ from bdk_slack.events import APPROVE, DENY, Identity
 from bdk_slack.text import MAX_CHARS, defuse, escape
 
 CLOCK_SKEW_SECONDS = 300
+MAX_SECTION_CHARS = 3000
 _UNRENDERABLE = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long")
 
 
@@ -49,19 +50,23 @@ class Poster:
         draft = self._draft(item, store) if item.kind == "reply" and part.index == 0 else None
         if draft and (ts := await draft.finish(content)):
             return ts
+        plain: dict[str, Any] = {"text": escape(part.text), "metadata": metadata}
         if item.kind == "approval" and item.event and item.conversation and part.index == part.count - 1:
-            blocks = [{"type": "markdown", "text": part.text}, _buttons(item.event.data["callId"])]
-            content = {"text": "I need an approval.", "blocks": blocks, "metadata": metadata}
+            request, buttons = (
+                {"text": "I need an approval.", "metadata": metadata},
+                _buttons(item.event.data["callId"]),
+            )
+            content = request | {"blocks": [{"type": "markdown", "text": part.text}, buttons]}
+            plain = request | {"blocks": [*map(_section, split_markdown(part.text, MAX_SECTION_CHARS)), buttons]}
         # A preview would make Slack fetch whatever address a model wrote.
         where: dict[str, Any] = {"channel": channel, "thread_ts": thread, "unfurl_links": False, "unfurl_media": False}
         async with self._turns[channel]:
             try:
                 return str((await self.api.call("chat.postMessage", **where, **content))["ts"])
             except RefusedError as error:
-                if error.code not in _UNRENDERABLE or "blocks" in content:
+                if error.code not in _UNRENDERABLE:
                     raise
-            plain = await self.api.call("chat.postMessage", **where, text=escape(part.text), metadata=metadata)
-            return str(plain["ts"])
+            return str((await self.api.call("chat.postMessage", **where, **plain))["ts"])
 
     async def find(self, part: Part) -> str | None:
         channel, thread = await self._place(part)
@@ -109,6 +114,10 @@ class Poster:
                 raise NotFoundError(f"The bot is in no channel called '{to}'. Invite it there.")
             to = self._ids[to.lower()]
         return to, part.refs[0] if part.refs else None
+
+
+def _section(text: str) -> dict[str, Any]:
+    return {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
 
 
 def _buttons(call_id: str) -> dict[str, Any]:
