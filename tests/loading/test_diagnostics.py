@@ -53,6 +53,7 @@ ERRORS = [
     ({"bot/skills/s.md": "---\ndescription: a\nx"}, "bot/skills/s.md:1", "never ends"),
     ({"bot/skills/s.md": "A", "bot/skills/s/SKILL.md": "B"}, "bot/skills/s.md", "bot/skills/s/SKILL.md"),
     ({"pyproject.toml": "[project"}, "pyproject.toml", "TOML"),
+    ({"bot/subagents/s/instructions.md": "Hi.", "bot/subagents/s/hooks/c.py": ""}, "bot/subagents/s/hooks", "main"),
 ]
 
 WARNINGS = [
@@ -67,11 +68,8 @@ WARNINGS = [
     ({"bot/instructions.md": " "}, "bot/instructions.md", "empty"),
     ({"agent/instructions.md": "Hi."}, "agent", "Keep one"),
     ({"bot/skills/s/notes.md": ""}, "bot/skills/s", "SKILL.md"),
-    (
-        {"bot/subagents/s/instructions.md": "Hi.", "bot/subagents/s/channels/c.py": ""},
-        "bot/subagents/s/channels",
-        "main",
-    ),
+    ({"bot/channels/slack/channel.py": ""}, "bot/channels/slack", "*.py"),
+    ({"bot/reminders/r.md": ""}, "bot/reminders/r.md", "*.py"),
 ]
 
 

@@ -1,6 +1,14 @@
+import sys
+
 import pytest
 
+from bdk.channels import Request
+from bdk_runtime.channels.inbox import StoredInbox
+from bdk_runtime.channels.service import Channels
 from bdk_runtime.skills import skill_content
+from bdk_runtime.timers.schedules import fire
+from bdk_runtime.timers.wakes import fire_by_hand
+from tests.channels.support import agent, running, until
 from tests.loading.projects import call, load, load_clean, tool_file, write
 
 DEFINITION = '''
@@ -88,7 +96,71 @@ def test_a_wrong_mount(tmp_path, arguments, phrase):
 
 
 def test_what_an_extension_cannot_hold(tmp_path):
-    files = {"bot/extensions/ci/channels/c.py": "", "bot/extensions/ci/tools/t.py": tool_file("t" * 62)}
-    warning, error = load(tmp_path / "p", files).diagnostics
-    assert "channels/ is not loaded here" in warning.message
-    assert "over 64 characters" in error.message
+    files = {"bot/extensions/ci/sandbox/workspace/x": "", "bot/extensions/ci/tools/t.py": tool_file("t" * 62)}
+    misplaced, long = load(tmp_path / "p", files).errors
+    assert "sandbox/ would not be loaded here" in misplaced.message
+    assert "over 64 characters" in long.message
+
+
+CHANNEL = """
+    from bdk_channels import CustomChannel, Public
+    channel = CustomChannel(auth=Public())
+    channel.said = []
+    channel.on_reply(lambda part, ctx: channel.said.append((part.item.to, part.text)))
+    channel.on_post("/")(lambda: "Look.")
+"""
+MCP_SERVER = """
+    from mcp.server.mcpserver import MCPServer
+    server = MCPServer("jobs")
+    server.tool(name="count")(lambda: "seven")
+    server.run()
+"""
+CONNECTION = f"from bdk_mcp import Connection\nconnection = Connection(command={sys.executable!r}, args=['jobs.py'])"
+
+
+def schedule(channel):
+    return f"---\ncron: '@daily'\nchannel: {channel}\nto: ops\n---\nReport."
+
+
+async def test_an_extensions_channel_schedules_and_reminders_work_under_its_namespace(tmp_path):
+    files = {
+        "bot/channels/chat.py": CHANNEL,
+        "bot/schedules/weekly.md": schedule("ci__hook"),
+        "bot/extensions/ci/extension.py": "from bdk.extensions import mount_prefix\nPREFIX = mount_prefix()",
+        "bot/extensions/ci/channels/hook.py": CHANNEL,
+        "bot/extensions/ci/schedules/own.md": schedule("hook"),
+        "bot/extensions/ci/schedules/theirs.md": schedule("chat"),
+        "bot/extensions/ci/reminders/poll.py": "from bdk.timers import reminder\nfrom ..extension import PREFIX\n"
+        "@reminder\ndef poll(reminder, ctx):\n    return PREFIX",
+    }
+    async with agent(write(tmp_path, files), {}) as host, running(Channels(host)):
+        channels, schedules = host.project.values("channels"), host.project.values("schedules")
+        accepted = await channels["ci__hook"].respond(Request(), StoredInbox(host, "ci__hook"))
+        said = channels["ci__hook"].said
+        await until(lambda: said == [(None, "echo: Look.")])
+        for name in ("ci__own", "ci__theirs", "weekly"):
+            assert (await host.target().session(await fire(host, schedules[name]))).title == name
+        await until(lambda: (said.count(("ops", "echo: Report.")), len(channels["chat"].said)) == (2, 1))
+        reminders = host.context(await host.target().session(accepted.body["sessionId"])).reminders
+        await fire_by_hand(host, await reminders.set(handler="ci__poll", delay="1h"))
+        await until(lambda: said[-1][1].endswith("] ci__"))
+
+
+@pytest.mark.heavy
+async def test_an_extensions_connection_offers_its_tools(tmp_path):
+    files = {"jobs.py": MCP_SERVER, "bot/extensions/ci/mcp-connections/jobs.py": CONNECTION}
+    async with agent(write(tmp_path, files), {}) as host:
+        assert (await host.target().call_tool("ci__jobs__count", {})).result == "seven"
+
+
+def test_what_is_disabled_leaves_nothing_behind(tmp_path):
+    files = {
+        "ci/channels/hook.py": CHANNEL,
+        "ci/schedules/own.md": schedule("hook"),
+        "ci/mcp-connections/jobs.py": CONNECTION,
+        "ci/host-connections/kept.py": CONNECTION,
+        "bot/extensions/ci.py": mount("path='ci', disable=['hook', 'own', 'jobs']"),
+    }
+    project = load_clean(tmp_path / "p", files)
+    assert (list(project.parts), len(project.toolsets)) == (["hostConnections", "extensions"], 1)
+    assert project.values("hostConnections")["ci__kept"].name == "ci__kept"

@@ -16,7 +16,8 @@ from bdk.schema import parse
 
 Settings = TypeVar("Settings")
 
-_unread: ContextVar[dict[str, Any]] = ContextVar("extension_config")
+_mounting: ContextVar[tuple[dict[str, Any], str]] = ContextVar("extension_mount")
+"""The settings that are not yet read, and the prefix."""
 
 
 @frozen
@@ -27,7 +28,7 @@ class Extension:
     path: str | Path | None = field(default=None, kw_only=True, validator=optional(instance_of((str, Path))))
     config: Mapping[str, Any] = field(factory=dict, kw_only=True, validator=instance_of(dict))
     disable: tuple[str, ...] = field(default=(), kw_only=True, converter=as_names)
-    """Tools, skills, hooks and subagents to leave out, by their names within the extension."""
+    """Tools and other parts to leave out, by their names within the extension."""
 
     def __attrs_post_init__(self) -> None:
         if (self.package is None) == (self.path is None):
@@ -40,9 +41,7 @@ class ConfigError(InvalidError):
 
 def configured(kind: type[Settings]) -> Settings:
     """The mount's `config` as a dataclass, attrs or pydantic class. Call it once, at the top of `extension.py`."""
-    unread = _unread.get(None)
-    if unread is None:
-        raise InvalidError("Only a mounted extension.py has settings. Import it as `from ..extension import ...`.")
+    unread, _ = _mount()
     known = inspect.signature(kind).parameters
     if unknown := sorted(unread.keys() - known.keys()):
         raise ConfigError(f"there is no setting {unknown[0]!r}, only {', '.join(known)}")
@@ -54,14 +53,25 @@ def configured(kind: type[Settings]) -> Settings:
     return settings
 
 
+def mount_prefix() -> str:
+    """What the agent puts before the extension's names, such as `ci__`. Call it at the top of `extension.py`."""
+    return _mount()[1]
+
+
+def _mount() -> tuple[dict[str, Any], str]:
+    if (mount := _mounting.get(None)) is None:
+        raise InvalidError("Only a mounted extension.py has settings. Import it as `from ..extension import ...`.")
+    return mount
+
+
 @contextmanager
-def supplying(config: Mapping[str, Any]) -> Iterator[None]:
+def supplying(config: Mapping[str, Any], prefix: str) -> Iterator[None]:
     """For the loader: let `configured` read `config` during the block, and insist that it does."""
     unread = dict(config)
-    token = _unread.set(unread)
+    token = _mounting.set((unread, prefix))
     try:
         yield
     finally:
-        _unread.reset(token)
+        _mounting.reset(token)
     if unread:
         raise ConfigError("the extension takes no settings")

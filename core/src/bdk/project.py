@@ -72,8 +72,18 @@ class ProjectBuilder(Protocol):
     @property
     def project(self) -> Project: ...
 
+    @property
+    def prefix(self) -> str:
+        """In an extension, what the agent puts before the names that are added here, such as `ci__`."""
+
+    def leaves_out(self, name: str) -> bool:
+        """Whether an extension's mount has disabled this name. Adding such a tool or part does nothing."""
+
     def modules(self, folder: Path) -> Iterator[tuple[Path, ModuleType]]:
-        """Import the folder's Python files in name order, leaving out `_private` ones and those that fail."""
+        """Import the folder's Python files in name order, leaving out `_private` ones and those that fail.
+
+        Whatever else is in the folder gets a warning.
+        """
 
     def read_text(self, file: Path) -> str | None:
         """The file without a BOM and with plain newlines, or `None` if it cannot be read."""

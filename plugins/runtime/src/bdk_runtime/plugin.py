@@ -23,10 +23,11 @@ def bdk_slots() -> list[SlotSpec]:
         SlotSpec("tools", "bdk_runtime.loading.slots:load_tools"),
         SlotSpec("hooks", "bdk_runtime.loading.slots:load_hooks"),
         SlotSpec("subagents", "bdk_runtime.loading.slots:load_subagents"),
+        # Before extensions, whose schedules may post to them.
+        SlotSpec("channels", "bdk_runtime.channels.slot:load_channels"),
         SlotSpec("extensions", "bdk_runtime.loading.extensions:load_extensions"),
         SlotSpec("skills", "bdk_runtime.skills:load_skills"),
         SlotSpec("sandbox", "bdk_runtime.workspace.slot:load_sandbox"),
-        SlotSpec("channels", "bdk_runtime.channels.slot:load_channels"),
         SlotSpec("schedules", "bdk_runtime.timers.slots:load_schedules"),
         SlotSpec("reminders", "bdk_runtime.timers.slots:load_reminders"),
     ]

@@ -36,6 +36,8 @@ def all_links(project: Project, prefix: str = "") -> Iterator[tuple[str, Link]]:
 
 def _load(folder: Path, builder: ProjectBuilder, kind: str) -> None:
     for file, module in builder.modules(folder):
+        if builder.leaves_out(file.stem):
+            continue
         connection = getattr(module, "connection", None)
         if not isinstance(connection, Connection):
             remedy = "Write `connection = Connection(...)`, or start the file's name with _ if it is a helper."
@@ -47,10 +49,10 @@ def _load(folder: Path, builder: ProjectBuilder, kind: str) -> None:
             builder.error(f"There is already a connection named {file.stem}.", "Rename one of them.", file)
         else:
             _check(connection, file, builder, kind)
-            link = Link(file.stem, connection, builder.project.root)
+            link = Link(builder.prefix + file.stem, connection, builder.project.root)
             details = {"transport": connection.kind, "oauth": bool(connection.oauth), "agent": connection.agent}
             builder.add_part(
-                kind, link.name, link, file, connection.description, **details, secretNames=link.secret_names
+                kind, file.stem, link, file, connection.description, **details, secretNames=link.secret_names
             )
             builder.project.toolsets.append(ConnectionTools(link, hidden=kind == _FOR_HOST))
 

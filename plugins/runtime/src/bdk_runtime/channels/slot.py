@@ -33,17 +33,19 @@ class ChannelTools:
 
 def load_channels(folder: Path, builder: ProjectBuilder) -> None:
     for file, module in builder.modules(folder):
-        channel = getattr(module, "channel", None)
+        if builder.leaves_out(file.stem):
+            continue
+        channel, name = getattr(module, "channel", None), builder.prefix + file.stem
         if not isinstance(channel, Channel):
             remedy = "Write `channel = CustomChannel()`, or start the file's name with _ if it is a helper."
             builder.error(f"{file.name} defines no channel.", remedy, file)
-        elif not _NAME.fullmatch(file.stem) or file.stem in _RESERVED:
-            remedy = f"Name the file with ASCII letters, digits, _ and -, and not {', '.join(_RESERVED)}."
-            builder.error(f"'{file.stem}' cannot be a channel's id.", remedy, file)
-        elif channel.name not in ("", file.stem):
+        elif not _NAME.fullmatch(name) or name in _RESERVED:
+            remedy = f"Name the file with up to 64 ASCII letters, digits, _ and -, and not {', '.join(_RESERVED)}."
+            builder.error(f"'{name}' cannot be a channel's id.", remedy, file)
+        elif channel.name not in ("", name):
             builder.error(f"This channel is already in use as '{channel.name}'.", "Make a new one here.", file)
         else:
-            channel.name = file.stem
+            channel.name = name
             channel.project_root = builder.project.root
             _add(channel, file, builder)
 
@@ -58,5 +60,5 @@ def _add(channel: Channel, file: Path, builder: ProjectBuilder) -> None:
     for finding in findings:
         report = builder.error if finding.severity == "error" else builder.warn
         report(finding.message, finding.remedy, file, finding.line)
-    builder.add_part("channels", channel.name, channel, file, channel.description, **details)
+    builder.add_part("channels", file.stem, channel, file, channel.description, **details)
     builder.project.toolsets.append(ChannelTools(channel))

@@ -1,6 +1,6 @@
 """The `ProjectBuilder` that slots work with."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +18,8 @@ from bdk_runtime.loading import files
 from bdk_runtime.loading.explain import explain
 from bdk_runtime.loading.namespace import Namespace
 
+SEPARATOR = "__"
+
 
 @define(eq=False)
 class Builder:
@@ -26,11 +28,28 @@ class Builder:
     depth: int = 0
     """How many agents lie above this one."""
     tool_places: dict[str, str] = Factory(dict)
+    mounted_in: Project | None = None
+    """For an extension, the agent that it is to join."""
+    disabled: Collection[str] = ()
+    offered: set[str] = Factory(set)
+    """Every name that was added or left out."""
+
+    @property
+    def prefix(self) -> str:
+        return self.project.name + SEPARATOR if self.mounted_in else ""
+
+    def leaves_out(self, name: str) -> bool:
+        self.offered.add(name)
+        return name in self.disabled
 
     def modules(self, folder: Path) -> Iterator[tuple[Path, ModuleType]]:
         for file in files.entries(folder):
-            if file.suffix == ".py" and (module := self.import_file(file)):
-                yield file, module
+            if file.suffix == ".py":
+                if module := self.import_file(file):
+                    yield file, module
+            elif not files.is_readme(file):
+                remedy = f"Only *.py files directly in {folder.name}/ are. Start its name with _ if that is intended."
+                self.warn(f"{file.name} is not loaded.", remedy, file)
 
     def import_file(self, file: Path) -> ModuleType | None:
         """Any Python file of the project as a module, or `None` after reporting why not."""
@@ -62,6 +81,8 @@ class Builder:
         return None
 
     def add_tool(self, tool: Tool, file: Path, line: int | None = None) -> None:
+        if self.leaves_out(tool.name):
+            return
         if tool.name in self.project.tools:
             first = self.tool_places.get(tool.name, "another place")
             self.error(f"The tool {tool.name} is already defined in {first}.", "Rename one of them.", file, line)
@@ -72,6 +93,8 @@ class Builder:
     def add_part(
         self, kind: str, name: str, value: object, file: Path, description: str = "", /, **details: Any
     ) -> None:
+        if self.leaves_out(name):
+            return
         named = self.project.parts.setdefault(kind, {})
         if name in named:
             self.error(f"'{name}' is already among the {kind}, from {named[name].info.file}.", "Rename one.", file)

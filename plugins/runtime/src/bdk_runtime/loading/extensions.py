@@ -1,8 +1,8 @@
 """The `extensions/` folder: tools, skills and more, mounted under a namespace."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from attrs import evolve
 
@@ -10,15 +10,17 @@ from bdk.agent import Hosting
 from bdk.extensions import ConfigError, Extension, supplying
 from bdk.functions import TOOL_NAME
 from bdk.project import Project
-from bdk_runtime.loading.builder import Builder
+from bdk_runtime.loading.builder import SEPARATOR, Builder
 from bdk_runtime.loading.explain import suggest
 from bdk_runtime.loading.files import entries, first_line, is_readme
 from bdk_runtime.loading.instructions import append_instructions, read_instructions
 from bdk_runtime.loading.loader import load_slots
 from bdk_runtime.loading.namespace import Namespace
 
-SEPARATOR = "__"
-SLOTS = ("tools", "skills", "hooks", "subagents")
+SLOTS = (
+    *("tools", "skills", "hooks", "subagents"),
+    *("channels", "schedules", "reminders", "mcp-connections", "host-connections"),
+)
 
 
 def load_extensions(folder: Path, builder: Builder) -> None:
@@ -45,17 +47,20 @@ def _mount(name: str, entry: Path, parent: Builder) -> None:
     # Each mount imports the code afresh, so that one package can be mounted twice with different settings.
     aliases = {mount.package: folder} if mount.package else {}
     namespace = parent.namespace if entry.is_dir() else Namespace(folder, aliases, owner=contents)
-    builder = Builder(contents, namespace, parent.depth)
+    builder = Builder(contents, namespace, parent.depth, mounted_in=parent.project, disabled=mount.disable)
     description = _define(mount, entry, builder)
     if description is None:
         return
     contents.instructions = read_instructions(folder, builder, required=False)
     # A package may keep any modules beside its slots.
     modules = [file.name for file in folder.glob("*.py") if file.name != "agent.py"]
-    load_slots(folder, builder, SLOTS, beside=[*modules, "py.typed", "pyproject.toml"])
+    load_slots(folder, builder, only=SLOTS, beside=[*modules, "py.typed", "pyproject.toml"])
     if not (contents.instructions or any((folder / slot).is_dir() for slot in SLOTS)):
         parent.error(f"{parent.relative(folder)} has nothing to mount.", "Give it tools/ or skills/.", entry)
-    _disable(mount, entry, builder)
+    known = sorted(builder.offered)
+    for unknown in (each for each in mount.disable if each not in known):
+        remedy = suggest(unknown, known) or f"It has: {', '.join(known) or 'nothing'}."
+        builder.error(f"The extension has no '{unknown}' to disable.", remedy, entry)
     added = _merge(contents, entry, parent)
     source = mount.package or parent.relative(folder)
     parent.add_part("extensions", name, contents, entry, description, source=source, **added)
@@ -91,7 +96,7 @@ def _define(mount: Extension, entry: Path, builder: Builder) -> str | None:
     file = builder.project.folder / "extension.py"
     with builder.reporting(file):
         try:
-            with supplying(mount.config):
+            with supplying(mount.config, builder.prefix):
                 module = builder.namespace.import_file(file) if file.is_file() else None
         except ConfigError as error:
             remedy = "Fix `config`." if entry.is_file() else "Mount it from a file with Extension(path=, config=)."
@@ -100,17 +105,6 @@ def _define(mount: Extension, entry: Path, builder: Builder) -> str | None:
         builder.project.agent = evolve(builder.project.agent, hosting=getattr(module, "hosting", Hosting()))
         return first_line(module.__doc__ or "" if module else "")
     return None
-
-
-def _disable(mount: Extension, entry: Path, builder: Builder) -> None:
-    groups = _by_kind(builder.project).values()
-    known = [name for group in groups for name in group]
-    for name in mount.disable:
-        if name not in known:
-            remedy = suggest(name, known) or f"It has: {', '.join(known) or 'nothing'}."
-            builder.error(f"The extension has no '{name}' to disable.", remedy, entry)
-        for group in groups:
-            group.pop(name, None)
 
 
 def _merge(contents: Project, entry: Path, parent: Builder) -> dict[str, list[str]]:
@@ -127,9 +121,7 @@ def _merge(contents: Project, entry: Path, parent: Builder) -> dict[str, list[st
     if contents.instructions:
         note = f"The tools and skills that this section names begin with `{prefix}`."
         append_instructions(parent, f"# {contents.name}\n\n{note}\n\n{contents.instructions}")
+    parent.project.toolsets += contents.toolsets
     parent.add_hosting(contents.agent.hosting)
-    return {kind: [prefix + name for name in group] for kind, group in _by_kind(contents).items()}
-
-
-def _by_kind(project: Project) -> dict[str, dict[str, Any]]:
-    return {"tools": project.tools, **project.parts}
+    groups: dict[str, Iterable[str]] = {"tools": contents.tools, **contents.parts}
+    return {kind: [prefix + name for name in group] for kind, group in groups.items()}

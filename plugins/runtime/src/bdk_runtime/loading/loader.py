@@ -75,29 +75,30 @@ def load_agent(builder: Builder) -> None:
         if (folder / "agent.py").exists():
             load_settings(folder / "agent.py", builder)
         project.instructions = read_instructions(folder, builder, required=True)
-        slots = registry.installed().declared(SlotSpec)
-        allowed = [name for name in slots if not (builder.depth and name in _ROOT_ONLY_SLOTS)]
-        load_slots(folder, builder, allowed, beside=["agent.py"])
+        load_slots(folder, builder, beside=["agent.py"])
     if project.parts.get("skills"):
         from bdk_runtime.skills import offer_skills
 
         offer_skills(builder)
 
 
-def load_slots(folder: Path, builder: Builder, allowed: Collection[str], beside: Iterable[str]) -> None:
-    """Load the `allowed` slots, and report what else is in `folder` apart from the files named in `beside`."""
+def load_slots(folder: Path, builder: Builder, *, beside: Iterable[str], only: Collection[str] | None = None) -> None:
+    """Load the slots that belong here, and report what else is in `folder` apart from the files named in `beside`."""
     slots = registry.installed().declared(SlotSpec)
+    allowed = [
+        name for name in slots if (only is None or name in only) and not (builder.depth and name in _ROOT_ONLY_SLOTS)
+    ]
     present = {entry.name: entry for entry in entries(folder)}
     for name in allowed:
         if name in present and present[name].is_dir():
-            with builder.reporting(present[name], doing=f"Loading {name}/"):
-                registry.load(slots[name].load)(present.pop(name), builder)
+            with builder.reporting(slot := present.pop(name), doing=f"Loading {name}/"):
+                registry.load(slots[name].load)(slot, builder)
     expected = [*FORMS, "lib", *beside]
     for name, entry in present.items():
         if name in expected or name.lower() in FORMS or is_readme(entry):
             continue
         if name in slots and entry.is_dir():
-            builder.warn(f"{name}/ is not loaded here.", "Move it to the main agent's folder.", entry)
+            builder.error(f"{name}/ would not be loaded here.", "Move it to the main agent's folder.", entry)
         elif hint := install_hint("folder", name):
             builder.error(f"No installed pack loads {name}/.", hint, entry)
         else:

@@ -82,10 +82,6 @@ def _marked(
     folder: Path, builder: Builder, decorator: str, is_marked: Callable[[Any], object]
 ) -> Iterator[tuple[Path, int | None, Any]]:
     """Each marked value in the folder's files, once, with the place that defines it."""
-    for entry in entries(folder):
-        if entry.suffix != ".py" and not is_readme(entry):
-            remedy = f"Only *.py files directly in {folder.name}/ are. Start its name with _ if that is intended."
-            builder.warn(f"{entry.name} is not loaded.", remedy, entry)
     found: dict[int, tuple[Path, int | None, Any]] = {}
     for file, module in builder.modules(folder):
         values = list(filter(is_marked, _values(module)))

@@ -7,13 +7,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from attrs import fields_dict
+from attrs import evolve, fields_dict
 
 from bdk.errors import BdkError, InvalidError
-from bdk.project import ProjectBuilder
 from bdk.text import shorten
 from bdk.timers import ScheduleOptions, is_reminder_handler, schedule_options
 from bdk.times import read_duration
+from bdk_runtime.loading.builder import Builder
 from bdk_runtime.loading.explain import suggest
 from bdk_runtime.loading.files import entries, first_line, is_markdown, is_readme
 from bdk_runtime.loading.frontmatter import read_document
@@ -26,22 +26,21 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._/-]{0,99}")
 _FIELDS = [*fields_dict(ScheduleOptions), "description"]
 
 
-def load_schedules(folder: Path, builder: ProjectBuilder, prefix: str = "") -> None:
+def load_schedules(folder: Path, builder: Builder, path: str = "") -> None:
     for entry in entries(folder):
         if entry.is_dir() and not entry.is_symlink():
-            load_schedules(entry, builder, f"{prefix}{entry.name}/")
-        elif is_markdown(entry) and not is_readme(entry):
-            _load_markdown(entry, prefix + entry.stem, builder)
-        elif entry.suffix != ".py" and not is_readme(entry):
+            load_schedules(entry, builder, f"{path}{entry.name}/")
+        elif is_readme(entry) or builder.leaves_out(path + entry.stem):
+            continue
+        elif is_markdown(entry):
+            _load_markdown(entry, path + entry.stem, builder)
+        elif entry.suffix == ".py":
+            _load_python(entry, path + entry.stem, builder)
+        else:
             builder.warn(f"{entry.name} is not loaded.", "A schedule is a .md or a .py file.", entry)
-    for file, module in builder.modules(folder):
-        handler = _only_handler(module, file, builder, schedule_options, '@schedule("0 9 * * *")', ["ctx"])
-        if handler and (options := schedule_options(handler)):
-            about = first_line(inspect.getdoc(handler) or "")
-            _add(prefix + file.stem, options, handler, about, file, _line_of(handler), builder)
 
 
-def load_reminders(folder: Path, builder: ProjectBuilder) -> None:
+def load_reminders(folder: Path, builder: Builder) -> None:
     for file, module in builder.modules(folder):
         if handler := _only_handler(module, file, builder, is_reminder_handler, "@reminder", ["reminder", "ctx"]):
             builder.add_part("reminders", file.stem, handler, file, first_line(inspect.getdoc(handler) or ""))
@@ -50,7 +49,7 @@ def load_reminders(folder: Path, builder: ProjectBuilder) -> None:
 def _only_handler(
     module: ModuleType,
     file: Path,
-    builder: ProjectBuilder,
+    builder: Builder,
     marked: Callable[[object], object],
     mark: str,
     takes: list[str],
@@ -75,7 +74,14 @@ def _line_of(handler: Callable[..., Any]) -> int | None:
     return getattr(getattr(inspect.unwrap(handler), "__code__", None), "co_firstlineno", None)
 
 
-def _load_markdown(file: Path, name: str, builder: ProjectBuilder) -> None:
+def _load_python(file: Path, name: str, builder: Builder) -> None:
+    if module := builder.import_file(file):
+        handler = _only_handler(module, file, builder, schedule_options, '@schedule("0 9 * * *")', ["ctx"])
+        if handler and (options := schedule_options(handler)):
+            _add(name, options, handler, first_line(inspect.getdoc(handler) or ""), file, _line_of(handler), builder)
+
+
+def _load_markdown(file: Path, name: str, builder: Builder) -> None:
     document = read_document(file, builder)
     if document is None:
         return
@@ -106,28 +112,34 @@ def _add(
     about: str,
     file: Path,
     line: int | None,
-    builder: ProjectBuilder,
+    builder: Builder,
 ) -> None:
     try:
         if not _NAME.fullmatch(name):
             raise InvalidError(f"'{name}' cannot be a schedule's name. Use up to 100 ASCII letters, digits, . _ and -.")
-        schedule = Schedule(name, options, Cron(options.cron, options.zone), read_duration(options.grace), action)
-        if not 0 <= schedule.grace <= MAX_GRACE:
+        cron, grace = Cron(options.cron, options.zone), read_duration(options.grace)
+        if not 0 <= grace <= MAX_GRACE:
             raise InvalidError("grace must be between 0 and 31d.")
-        _check_destination(options, builder)
+        options = evolve(options, channel=_destination(options, builder))
     except BdkError as error:
         builder.error(error.message, "", file, line)
         return
     details = {"cron": options.cron, "zone": options.zone, "kind": "markdown" if isinstance(action, str) else "handler"}
     if options.channel is not None:
         details |= {"channel": options.channel, "to": options.to or ""}
-    builder.add_part("schedules", name, schedule, file, about, **details)
+    builder.add_part(
+        "schedules", name, Schedule(builder.prefix + name, options, cron, grace, action), file, about, **details
+    )
 
 
-def _check_destination(options: ScheduleOptions, builder: ProjectBuilder) -> None:
+def _destination(options: ScheduleOptions, builder: Builder) -> str | None:
+    """The channel's id. For an extension, its own channel comes before the agent's of the same name."""
     if (options.channel is None) != (options.to is None):
         raise InvalidError("channel and to go together: they say where the answer is posted.")
-    if options.channel is not None:
-        from bdk.channels.outbound import check_destination
+    if options.channel is None:
+        return None
+    from bdk.channels.outbound import check_destination
 
-        check_destination(builder.project.values("channels"), options.channel, options.to)
+    channels = (builder.mounted_in or builder.project).values("channels") | builder.project.values("channels")
+    check_destination(channels, options.channel, options.to)
+    return str(channels[options.channel].name)
