@@ -1,25 +1,27 @@
 """The `mcp.account` seam: account connections, and `bdk mcp oauth --store`."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from attrs import field, frozen
 
-from bdk.errors import BdkError, UnsupportedError
-from bdk.wire import from_json
+from bdk.errors import BdkError
+from bdk.wire import from_json, to_json
 from bdk_client.client import Client
 from bdk_hosting import rules
 from bdk_hosting.agent.serving import server_options
 from bdk_hosting.api import follow, signed_in
 from bdk_hosting.hosted import find_deployment
-from bdk_hosting.shapes import Accepted, McpConnection
+from bdk_hosting.shapes import Accepted, GrantSwap, McpConnection
 
 
 @frozen
 class Endpoint:
     url: str
     headers: Mapping[str, str] = field(repr=False)
+    grant: str | None = field(repr=False)
 
 
 @frozen
@@ -28,15 +30,16 @@ class McpAccount:
     _slug: str | None
 
     async def endpoint(self, name: str) -> Endpoint:
-        answer = await self._plane.request("GET", f"/v1/account/mcp/{rules.connection_name(name)}")
-        found = from_json(answer, McpConnection)
-        return Endpoint(found.url, {"Authorization": f"Bearer {found.token}"} if found.token else {})
+        found = from_json(await self._plane.request("GET", _path(name)), McpConnection)
+        return Endpoint(found.url, {"Authorization": f"Bearer {found.token}"} if found.token else {}, found.grant)
 
-    async def authorize(self, name: str, open_url: Callable[[str], None]) -> None:
-        raise UnsupportedError(
-            f"An account's connection takes a token: run bdk account set-mcp {name} URL. "
-            "For a server that offers only OAuth, use Connection(url=..., oauth=True) and --store."
-        )
+    async def store_grant(self, name: str, url: str, grant: str, oauth_urls: Sequence[str]) -> None:
+        origins = sorted({f"{parts.scheme}://{parts.netloc}" for parts in map(urlsplit, oauth_urls)})
+        await self._plane.request("PUT", _path(name), json=to_json(McpConnection(url, None, grant, origins)))
+
+    async def swap_grant(self, name: str, expected: str | None, grant: str | None) -> bool:
+        answer = await self._plane.request("POST", f"{_path(name)}/grant", json=to_json(GrantSwap(expected, grant)))
+        return bool(answer["swapped"])
 
     async def store_secrets(self, secrets: Mapping[str, str]) -> None:
         """An empty value removes its secret."""
@@ -46,6 +49,10 @@ class McpAccount:
         answer = await self._plane.request("POST", f"/v1/deployments/{self._slug}/secrets", json=change)
         if error := await follow(self._plane, self._slug, from_json(answer, Accepted), lambda _: None):
             raise BdkError(f"The tokens are stored, but the agent did not start with them. {error}")
+
+
+def _path(name: str) -> str:
+    return f"/v1/account/mcp/{rules.connection_name(name)}"
 
 
 @asynccontextmanager

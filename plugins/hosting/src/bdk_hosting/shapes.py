@@ -98,3 +98,13 @@ class GitCredential:
 class McpConnection:
     url: str
     token: str | None = field(default=None, repr=False)
+    grant: str | None = field(default=None, repr=False)
+    """OAuth tokens, which only the MCP pack reads."""
+    oauth_urls: list[str] = Factory(list)
+    """Where agents refresh them."""
+
+
+@frozen
+class GrantSwap:
+    expected: str | None = field(repr=False)
+    grant: str | None = field(repr=False)

@@ -1,6 +1,6 @@
 """What other packs can provide to this one, each as a `bdk.plugin.SeamSpec`. This module imports nothing heavy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, runtime_checkable
 
@@ -27,16 +27,21 @@ class Endpoint:
 
     url: str
     headers: Mapping[str, str] = field(default=Factory(dict), repr=False)
+    grant: str | None = field(default=None, repr=False)
+    """Its OAuth tokens, as this pack gave them to the account."""
 
 
 class Account(Protocol):
     """The signed-in account on a control plane. Failures are `BdkError`s."""
 
     async def endpoint(self, name: str) -> Endpoint:
-        """Where `Connection(account=True)` in `NAME.py` is served. Asked each time that the connection opens."""
+        """Where `Connection(account=True)` in `NAME.py` is served. Never answered from a cache."""
 
-    async def authorize(self, name: str, open_url: Callable[[str], None]) -> None:
-        """Authorize the account's connection `name`. `open_url` shows the user a page."""
+    async def store_grant(self, name: str, url: str, grant: str, oauth_urls: Sequence[str]) -> None:
+        """Make `grant` the credential of the connection `name`, at `url`. Agents refresh it at `oauth_urls`."""
+
+    async def swap_grant(self, name: str, expected: str | None, grant: str | None) -> bool:
+        """Replace the grant, atomically, if it is still `expected`."""
 
     async def store_secrets(self, secrets: Mapping[str, str]) -> None:
         """Set these secrets of the deployment that the option values name, for `--store`. An empty one is removed."""

@@ -3,12 +3,16 @@
 import secrets
 from urllib.parse import urlsplit
 
-from bdk.errors import InvalidError, NotFoundError
+from attrs import asdict
+
+from bdk.errors import InvalidError, NotFoundError, TooLargeError
 from bdk_hosting import rules
 from bdk_hosting.plane.vault import Vault
-from bdk_hosting.shapes import AccountEntry, GitCredential, McpConnection
+from bdk_hosting.shapes import AccountEntry, GitCredential, GrantSwap, McpConnection
 
 MAX_ENTRIES = 100
+MAX_OAUTH_URLS = 4
+MAX_GRANT_CHARS = 2**16
 
 
 class TeamAccounts:
@@ -32,8 +36,21 @@ class TeamAccounts:
 
     def set_mcp(self, team: str, name: str, connection: McpConnection) -> None:
         token = connection.token and rules.header_value("the token", connection.token)
-        value = {"url": rules.web_url(connection.url, "The server's URL"), "token": token}
+        value: dict[str, object] = {"url": rules.web_url(connection.url, "The server's URL"), "token": token}
+        if connection.grant is not None:
+            if not 0 < len(connection.oauth_urls) <= MAX_OAUTH_URLS:
+                raise InvalidError(f"A grant comes with 1 to {MAX_OAUTH_URLS} URLs of its authorization server.")
+            urls = [rules.web_url(url, "The authorization server's URL") for url in connection.oauth_urls]
+            value |= {"grant": _checked(connection.grant), "oauth_urls": urls}
         self._put("mcp", team, rules.connection_name(name), value)
+
+    def swap_grant(self, team: str, name: str, swap: GrantSwap) -> bool:
+        """Only for a connection that a member has authorized. It changes no address, as a deployment may call it."""
+        found = self.mcp(team, name)
+        if not found.oauth_urls or found.grant != swap.expected:
+            return False
+        self._vault.put(f"mcp:{team}", rules.connection_name(name), asdict(found) | {"grant": _checked(swap.grant)})
+        return True
 
     def remove(self, team: str, kind: str, name: str) -> bool:
         return kind in ("git", "mcp") and self._vault.remove(f"{kind}:{team}", name)
@@ -53,8 +70,10 @@ class TeamAccounts:
             return McpConnection(**found)
         raise NotFoundError(f"The team has no connection '{name}'. Add it with: bdk account set-mcp {name} URL")
 
-    def mcp_urls(self, team: str) -> dict[str, str]:
-        return {name: found["url"] for name, found in self._vault.values(f"mcp:{team}").items()}
+    def mcp_urls(self, team: str) -> dict[str, list[str]]:
+        """What an agent must reach to use each connection."""
+        connections = self._vault.values(f"mcp:{team}")
+        return {name: [found["url"], *found.get("oauth_urls", ())] for name, found in connections.items()}
 
     def webhook_secret(self, team: str) -> str | None:
         secret: str | None = self._vault.get("webhook", team)
@@ -68,3 +87,9 @@ class TeamAccounts:
         if len({*self._vault.created(f"{kind}:{team}"), name}) > MAX_ENTRIES:
             raise InvalidError(f"A team may keep {MAX_ENTRIES} of these. Remove one with bdk account unset.")
         self._vault.put(f"{kind}:{team}", name, value)
+
+
+def _checked(grant: str | None) -> str | None:
+    if grant and len(grant) > MAX_GRANT_CHARS:
+        raise TooLargeError(f"A grant holds at most {MAX_GRANT_CHARS:,} characters.")
+    return grant

@@ -19,7 +19,7 @@ from bdk_hosting import rules
 from bdk_hosting.plane.bodies import read_bytes, read_json
 from bdk_hosting.plane.plane import Plane, bearer
 from bdk_hosting.plane.supervisor import Supervisor
-from bdk_hosting.shapes import FORGES, GitCredential, McpConnection
+from bdk_hosting.shapes import FORGES, GitCredential, GrantSwap, McpConnection
 
 POLL_SECONDS = 20
 
@@ -75,6 +75,10 @@ def _add_account(routes: APIRouter, plane: Plane) -> None:
     @routes.get("/account/mcp/{name}")
     async def mcp(request: Request, name: str) -> Any:
         return to_json(accounts.mcp(_reader(plane, request)[0], name))
+
+    @routes.post("/account/mcp/{name}/grant")
+    async def swap_grant(request: Request, name: str) -> Any:
+        return {"swapped": accounts.swap_grant(_reader(plane, request)[0], name, await read_json(request, GrantSwap))}
 
     @routes.delete("/account/{kind}/{name}")
     async def unset(request: Request, kind: str, name: str) -> Any:

@@ -49,7 +49,7 @@ class Instance:
         deployment: Deployment,
         folders: Folders,
         secrets: Mapping[str, str],
-        mcp_urls: Mapping[str, str],
+        mcp_urls: Mapping[str, list[str]],
         journal: Journal,
     ) -> None:
         """Returns once it is healthy. Call `stop` whatever happens."""
@@ -70,7 +70,7 @@ class Instance:
             redacted=journal.redacted,
         )
         needs = _parse((await sandbox.run(job, config, what="Validation", seconds=START_SECONDS))[-1:])
-        connected = [url for name, url in mcp_urls.items() if name in needs.account_connections]
+        connected = [url for name in needs.account_connections for url in mcp_urls.get(name, ())]
         self.needs = evolve(needs, endpoints=[*needs.endpoints, *connected])
         refuse_older_format(deployment, release.version, self.needs.state_format)
         policy = await self._policy()

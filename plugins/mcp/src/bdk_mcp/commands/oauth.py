@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attrs import Factory, frozen
 from cleo.helpers import argument
@@ -14,6 +15,9 @@ from bdk.interpreter import project_folder
 from bdk_mcp.connections.link import Link, LinkError
 from bdk_mcp.connections.slots import all_links
 from bdk_mcp.seams import open_account
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import Tokens
 
 
 @frozen(kw_only=True)
@@ -38,16 +42,14 @@ class Authorize(Command[Authorization]):
     async def perform(self) -> Authorization:
         with self._link() as link:
             if not link.connection.account:
-                return await self._in_browser(link)
+                return await self._for_user(link)
             if self.option("store"):
                 self.console.warn("--store has no effect on an account's connection.")
-            async with open_account(self.values) as account:
-                await account.authorize(link.name, self._open)
-            return Authorization(connection=link.name)
+            return await self._for_account(link)
 
     async def effects(self) -> list[Effect]:
         with self._link() as link:
-            secrets = link.oauth_secrets.values() if self.option("store") and link.connection.oauth else ()
+            secrets = link.oauth_secrets.values() if self.option("store") and link.connection.url else ()
             return [Effect(f"Authorize {link.name}"), *(Effect(f"Set the secret {name}") for name in secrets)]
 
     def render(self, result: Authorization) -> str:
@@ -56,20 +58,25 @@ class Authorize(Command[Authorization]):
             lines.append(f"Set {', '.join(result.secrets)}. List them in Hosting(secret_names=...), and deploy.")
         return "\n".join(lines)
 
-    async def _in_browser(self, link: Link) -> Authorization:
-        from mcp.client.oauth import OAuthError
+    async def _for_account(self, link: Link) -> Authorization:
+        from bdk_mcp.oauth.account import at_url
 
-        from bdk_mcp.oauth.flow import as_secrets, authorize
+        async with open_account({**self.values, "store": False}) as account:
+            url = (await account.endpoint(link.name)).url
+            tokens, grant = await self._in_browser(at_url(link, url))
+            server = tokens.authorization_server
+            await account.store_grant(link.name, url, grant, [server.issuer, server.token_endpoint])
+        return Authorization(connection=link.name, scopes=list(tokens.scopes))
+
+    async def _for_user(self, link: Link) -> Authorization:
+        from bdk_mcp.oauth.flow import as_secrets, save_grant
         from bdk_mcp.oauth.store import TokenFile
 
         async with AsyncExitStack() as stack:
             # First, so that nobody signs in only to learn that the tokens have nowhere to go.
             account = await stack.enter_async_context(open_account(self.values)) if self.option("store") else None
-            try:
-                tokens = await authorize(link, self._open)
-            except (LinkError, OAuthError) as error:
-                cause = link.without_secrets(str(error))
-                raise UnauthenticatedError(f"Cannot authorize {link.name}: {cause}", code="oauth_failed") from None
+            tokens, grant = await self._in_browser(link)
+            await save_grant(link, grant)
             secrets = as_secrets(link, tokens) if account else {}
             if account:
                 await account.store_secrets(secrets)
@@ -77,6 +84,17 @@ class Authorize(Command[Authorization]):
         return Authorization(
             connection=link.name, path=str(TokenFile().path), scopes=list(tokens.scopes), secrets=names
         )
+
+    async def _in_browser(self, link: Link) -> "tuple[Tokens, str]":
+        from mcp.client.oauth import OAuthError
+
+        from bdk_mcp.oauth.flow import authorize
+
+        try:
+            return await authorize(link, self._open)
+        except (LinkError, OAuthError) as error:
+            cause = link.without_secrets(str(error))
+            raise UnauthenticatedError(f"Cannot authorize {link.name}: {cause}", code="oauth_failed") from None
 
     def _open(self, url: str) -> None:
         self.console.log("info", f"If no browser opens, open this on this machine: {url}")

@@ -13,7 +13,7 @@ from bdk.errors import InvalidError
 from bdk.tools import DEFAULT_TIMEOUT
 
 TEMPLATE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_ONLY_WITH = {"args": "command", "env": "command", "cwd": "command", "headers": "url", "oauth": "url"}
+_ONLY_WITH = {"args": "command", "env": "command", "cwd": "command", "headers": "url"}
 
 
 @frozen(kw_only=True)
@@ -63,6 +63,8 @@ class Connection:
         for name, needed in _ONLY_WITH.items():
             if getattr(self, name) and not getattr(self, needed):
                 raise ValueError(f"{name} applies only to a Connection with {needed}")
+        if self.oauth and not (self.url or self.account):
+            raise ValueError("oauth applies only to a Connection with url or account")
         for name in ("args", "tools", "disallowed_tools"):
             _require_texts(name, getattr(self, name) or ())
         if self.needs_approval not in (True, False, "writes"):

@@ -6,7 +6,7 @@ import shutil
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from bdk_mcp.connections.definition import fill
 from bdk_mcp.connections.link import Link
 from bdk_mcp.guard import guarded
 from bdk_mcp.lines import MAX_MESSAGE_BYTES
-from bdk_mcp.oauth.flow import stored_auth
+from bdk_mcp.oauth.flow import account_auth, stored_auth
 from bdk_mcp.seams import Endpoint, open_account
 
 # What a child needs to reach the network and to read text, beyond the few variables that the SDK passes on.
@@ -109,13 +109,32 @@ def _log_stderr(name: str, descriptor: int, clues: Clues) -> None:
 
 @asynccontextmanager
 async def _http(link: Link, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
-    endpoint = await _endpoint(link)
+    async with AsyncExitStack() as stack:
+        connection = link.connection
+        if connection.url:
+            headers = {name: fill(value) for name, value in connection.headers.items()}
+            endpoint = Endpoint(fill(connection.url), headers)
+            auth = auth or (await stored_auth(link) if connection.oauth else None)
+        elif connection.account:
+            account = await stack.enter_async_context(open_account({}))
+            endpoint = await account.endpoint(link.name)
+            auth = account_auth(link, account, endpoint.url) if endpoint.grant else None
+        elif link.peer:
+            endpoint = link.peer
+        else:
+            message = f"Its peer, {connection.agent}, is not served here. Serve the folder that holds both."
+            raise UnavailableError(message)
+        yield await stack.enter_async_context(_streamable(endpoint, auth))
+
+
+@asynccontextmanager
+async def _streamable(endpoint: Endpoint, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
     for name, value in endpoint.headers.items():
         if not (value.isascii() and value.isprintable()):
             raise InvalidError(f"The {name} header may hold only printable ASCII characters.")
     http = httpx2.AsyncClient(
         headers=dict(endpoint.headers),
-        auth=auth or (await stored_auth(link) if link.connection.oauth else None),
+        auth=auth,
         timeout=httpx2.Timeout(None, connect=10),
         limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
         # A proxy must not see a local server's token.
@@ -145,15 +164,3 @@ async def _explain_refusal(response: httpx2.Response) -> None:
         error = types.ErrorData(code=types.INTERNAL_ERROR, message=f"The server answered HTTP {status}.{remedy}")
         response._content = types.JSONRPCError(jsonrpc="2.0", id=None, error=error).model_dump_json().encode()
         response.headers["content-type"] = "application/json"
-
-
-async def _endpoint(link: Link) -> Endpoint:
-    connection = link.connection
-    if connection.url:
-        return Endpoint(fill(connection.url), {name: fill(value) for name, value in connection.headers.items()})
-    if connection.account:
-        async with open_account({}) as account:
-            return await account.endpoint(link.name)
-    if link.peer is None:
-        raise UnavailableError(f"Its peer, {connection.agent}, is not served here. Serve the folder that holds both.")
-    return link.peer

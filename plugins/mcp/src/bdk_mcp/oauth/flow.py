@@ -24,13 +24,15 @@ from mcp.client.oauth import (
 from bdk.errors import InvalidError
 from bdk_mcp.connections.definition import fill
 from bdk_mcp.connections.link import Link
+from bdk_mcp.oauth.account import AccountTokens, at_url
 from bdk_mcp.oauth.store import TokenFile
+from bdk_mcp.seams import Account
 
 _USER = "local"
 
 
-async def authorize(link: Link, open_url: Callable[[str], None]) -> Tokens:
-    """Always asks afresh. The tokens that are stored stay until there are new ones."""
+async def authorize(link: Link, open_url: Callable[[str], None]) -> tuple[Tokens, str]:
+    """Always asks afresh, and stores nothing. The text is the grant: the tokens as a store keeps them."""
     from bdk_mcp.connections.live import Live
 
     async def show(url: str) -> None:
@@ -51,19 +53,28 @@ async def authorize(link: Link, open_url: Callable[[str], None]) -> Tokens:
     if await auth.get_tokens() is None:
         await auth.authorize()
     tokens = await auth.get_tokens()
-    assert tokens is not None
-    await file.put(_key(link, "tokens"), await draft.get(_key(link, "tokens")))
-    return tokens
+    grant = await draft.get(_key(link, "tokens"))
+    assert tokens
+    assert grant
+    return tokens, grant
+
+
+async def save_grant(link: Link, grant: str) -> None:
+    await TokenFile().put(_key(link, "tokens"), grant)
 
 
 async def remember_scopes(link: Link, challenge: Challenge | None) -> None:
     """Note the scopes that a call lacked, so that the next authorization asks for them too."""
-    if challenge and challenge.insufficient_scope:
+    if challenge and challenge.insufficient_scope and link.connection.url:
         file = TokenFile()
         stored = await file.get(_key(link, "tokens"))
         tokens = StoredTokens.model_validate_json(stored).tokens if stored else None
         scopes = [*(tokens.requested_scopes if tokens else ()), *challenge.scopes]
         await file.put(_key(link, "scopes"), " ".join(dict.fromkeys(scopes)))
+
+
+def account_auth(link: Link, account: Account, url: str) -> UserAuth:
+    return _auth(at_url(link, url), AccountTokens(account, link.name, url))
 
 
 async def stored_auth(link: Link) -> UserAuth:
