@@ -6,7 +6,7 @@ Every served agent has this service, so the runner is imported when a batch need
 import asyncio
 import logging
 from collections import Counter
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from attrs import evolve, frozen
 
@@ -17,7 +17,7 @@ from bdk.store import ABSENT, Delete, Put, Record, StaleWriteError
 from bdk.text import shorten
 from bdk.threads import in_thread
 from bdk.wire import from_json, to_json
-from bdk_evals.results import MAX_TIMEOUT_MS, Batch, CaseResult, Selection
+from bdk_evals.results import MAX_TIMEOUT_MS, Batch, CaseResult, Selection, Verdict, fails
 
 if TYPE_CHECKING:
     from bdk_evals.suite import Suite
@@ -166,7 +166,8 @@ class Batches:
             logger.error("The batch %s failed: %s", eval_id, describe(error), exc_info=not isinstance(error, BdkError))
             await self._end(eval_id, status="failed", finished_at=timestamp(), error=describe(error))
         else:
-            ok = not (batch.failed or (batch.selection.strict and batch.scored))
+            verdicts = (each for each in get_args(Verdict) if getattr(batch, each))
+            ok = not any(fails(verdict, strict=batch.selection.strict) for verdict in verdicts)
             await self._end(eval_id, status="completed", finished_at=timestamp(), ok=ok, total=batch.done)
 
     async def _run(self, eval_id: str, suite: "Suite") -> Batch:

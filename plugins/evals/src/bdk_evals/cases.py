@@ -12,9 +12,8 @@ from attrs.validators import and_, deep_iterable, ge, gt, instance_of, le, optio
 from bdk.agent import as_names
 from bdk.schema import plain
 from bdk.times import read_instant
-from bdk_evals.results import MAX_TIMEOUT_MS
+from bdk_evals.results import MAX_CONCURRENCY, MAX_TIMEOUT_MS
 
-MAX_CONCURRENCY = 200
 MAX_REPEATS = 100
 DEFAULT_TIMEOUT_MS = 180_000
 
@@ -56,7 +55,7 @@ class Definition:
     attributes: dict[str, Any] = field(factory=dict, converter=plain, validator=instance_of(dict))
     script: Any = None
     stubs: Mapping[str, Any] = field(factory=dict, validator=instance_of(dict))
-    replay: bool = False
+    replay: bool = field(default=False, validator=instance_of(bool))
     judge: str | None = field(default=None, validator=_text)
     reporters: Sequence[object] = field(default=(), validator=instance_of((list, tuple)))
     metadata: dict[str, Any] = field(factory=dict, converter=plain, validator=instance_of(dict))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any, Literal
 
 from attrs import Factory, asdict, evolve, frozen
@@ -14,6 +13,7 @@ Verdict = Literal["passed", "failed", "scored", "skipped"]
 Severity = Literal["gate", "soft"]
 ErrorCode = Literal["exception", "timeout", "turn_failed", "no_assertions", "replay_miss", "judge_error"]
 
+MAX_CONCURRENCY = 200
 MAX_TIMEOUT_MS = 86_400_000
 
 _UNMEASURED = ("replay_miss", "judge_error")
@@ -98,7 +98,7 @@ class CaseResult(RunResult):
     @property
     def score(self) -> float | None:
         scores = [assertion.score for run in self.runs or [self] for assertion in run.assertions]
-        return fmean(scores) if scores else None
+        return sum(scores) / len(scores) if scores else None
 
 
 def fails(verdict: Verdict, *, strict: bool) -> bool:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import JSONResponse
 
 from bdk.errors import ForbiddenError, InvalidError, TooLargeError
 from bdk.schema import wire_schema_of
@@ -42,10 +43,11 @@ def router(mount: Mount) -> APIRouter:
     body = {"requestBody": {"content": {"application/json": {"schema": wire_schema_of(Selection)}}}}
 
     @routes.get("", response_model=None)
-    async def list_evals(request: Request) -> dict[str, Any]:
+    async def list_evals(request: Request) -> JSONResponse:
         """The cases, narrowed by any `id` and `tag` parameters."""
         selection = Selection(ids=request.query_params.getlist("id"), tags=request.query_params.getlist("tag"))
-        return {"ok": True, "evals": [to_json(case.info) for case in (await batches().suite()).matching(selection)]}
+        cases = (await batches().suite()).matching(selection)
+        return JSONResponse({"ok": True, "evals": to_json([case.info for case in cases])})
 
     @routes.post("/runs", response_model=None, openapi_extra=body)
     async def start_eval_run(request: Request) -> dict[str, Any]:
@@ -57,11 +59,11 @@ def router(mount: Mount) -> APIRouter:
         return {"ok": True, "runs": to_json(await batches().recent())}
 
     @routes.get("/runs/{eval_id}", response_model=None)
-    async def get_eval_run(eval_id: str, after: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
+    async def get_eval_run(eval_id: str, after: Annotated[int, Query(ge=0)] = 0) -> JSONResponse:
         """The batch, and a page of the results that follow the first `after`."""
         batch = await batches().get(eval_id)
         results = await batches().results(batch, after)
-        return {"ok": True, "run": to_json(batch), "results": results, "next": after + len(results)}
+        return JSONResponse({"ok": True, "run": to_json(batch), "results": results, "next": after + len(results)})
 
     @routes.post("/runs/{eval_id}/cancel", response_model=None)
     async def cancel_eval_run(eval_id: str) -> dict[str, Any]:

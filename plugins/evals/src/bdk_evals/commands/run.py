@@ -14,13 +14,10 @@ from bdk.clock import timestamp
 from bdk.errors import UsageError
 from bdk.text import shorten, table
 from bdk.wire import to_json
-from bdk_evals.cases import MAX_CONCURRENCY
-from bdk_evals.hiding import hidden_trace
 from bdk_evals.reports.baseline import compare, read_baseline
-from bdk_evals.reports.custom import notify
 from bdk_evals.reports.files import Artifacts, readable_json, write_file
 from bdk_evals.reports.text import headline, summary
-from bdk_evals.results import MAX_TIMEOUT_MS, CaseInfo, CaseResult, Report, Selection
+from bdk_evals.results import MAX_CONCURRENCY, MAX_TIMEOUT_MS, CaseInfo, CaseResult, Report, Selection
 
 if TYPE_CHECKING:
     from bdk_evals.runner import Traces
@@ -154,6 +151,8 @@ class RunEvals(TargetCommand[Outcome]):
             self.console.note(f"{run_id}: {shorten(line, 400)}")
 
     async def _run(self, host: "AgentHost", selection: Selection) -> Report:
+        from bdk_evals.hiding import hidden_trace
+        from bdk_evals.reports.custom import notify
         from bdk_evals.runner import run_cases
         from bdk_evals.trial import Stage
 
