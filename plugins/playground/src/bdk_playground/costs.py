@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from attrs import define
 
+from bdk.errors import NotFoundError
 from bdk.events import TURN_ENDS
 from bdk.sessions import Session
 from bdk.target import Target
@@ -41,14 +43,17 @@ async def cost_series(target: Target, unit: Literal["hour", "day"], count: int) 
         if session.root_id:  # A subagent's spending is in its caller's turn.
             continue
         only = periods.get(session.created_at[:width])
-        settled = session.status in ("waiting", "completed", "failed") and session.cost.total_usd is not None
+        # An unknown total may hide turns that have a price.
+        is_exact = session.cost.total_usd is not None or session.turn_count <= 1
+        settled = is_exact and session.status in ("waiting", "completed", "failed")
         if only and settled and session.updated_at.startswith(only.start):
             only.add(session.turn_count, session.usage, session.cost)
             continue
-        async for page in target.pages(session.session_id):
-            for event in page:
-                if event.type in TURN_ENDS and (period := periods.get(event.at[:width])):
-                    period.add(1, *spending(event))
+        with suppress(NotFoundError):  # It was deleted meanwhile.
+            async for page in target.pages(session.session_id):
+                for event in page:
+                    if event.type in TURN_ENDS and (period := periods.get(event.at[:width])):
+                        period.add(1, *spending(event))
     return list(periods.values())
 
 
