@@ -31,7 +31,7 @@ def many_agents(folder, count):
 async def with_tools(timer, count):
     with bench() as (work, env):
         agent = many_tools(work / "agent", count)
-        for name in ("validate", "info", "manifest"):
+        for name in ("validate", "info", "manifest", "doctor"):
             timer.command(name, "--dir", agent, env=env)
         home = {"env": env | {"HOME": str(work), "BDK_CONFIG_DIR": str(work / "config")}, "cwd": work, "runs": 1}
         timer.command("init", agent, "--template", "agentic-owners", "--no-install", **home)

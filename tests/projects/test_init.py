@@ -84,6 +84,22 @@ def test_existing_files_are_kept(tmp_path, env):
     assert "PATH" in done.json["cliLinkError"]
 
 
+@pytest.mark.parametrize(
+    ("rules", "exposed"),
+    [(".env\n", ".env.local"), ("# .env\n.envrc", ".env and .env.local"), ("\ufeff/.env*\r\n", None)],
+)
+def test_a_kept_gitignore_is_read_for_both_files_of_keys(tmp_path, rules, exposed):
+    (tmp_path / ".gitignore").write_bytes(rules.encode())
+    advice = scaffold.plan(tmp_path, {".gitignore": ""}).gitignore_advice()
+    assert advice == (exposed and f"Your .gitignore was kept. Add {exposed} to it.")
+
+
+def test_a_write_that_fails_leaves_no_file_for_the_next_attempt_to_keep(tmp_path):
+    with pytest.raises(UnicodeError):
+        scaffold.plan(tmp_path, {"a.md": "\ud800"}).write()
+    assert not scaffold.plan(tmp_path, {"a.md": "Text."}).present
+
+
 def test_a_template_over_another_agent_says_what_it_lacks(tmp_path, env):
     root = write_project(tmp_path / "p", {"bot/instructions.md": "Tell the time."})
     done = run("init", root, "--template", "demo", "--no-install", env=env)

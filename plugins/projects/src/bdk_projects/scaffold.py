@@ -6,12 +6,14 @@ import re
 import sys
 import unicodedata
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import tomli_w
 from attrs import frozen
 
 from bdk import registry
+from bdk.cli.command import Effect
 from bdk.errors import InvalidError, UsageError
 from bdk.plugin import TemplateSpec
 from bdk_projects.template import Template, read_folder
@@ -44,7 +46,28 @@ class Plan:
             # Answers that go into an env file are likely to be secrets.
             mode = 0o600 if file.name.startswith(".env") else 0o666
             file.touch(mode, exist_ok=False)
-            file.write_text(text, "utf-8")
+            try:
+                file.write_text(text, "utf-8")
+            except BaseException:
+                file.unlink()  # Or the next attempt would keep a part of it.
+                raise
+
+    def effects(self, *, install: bool = False) -> list[Effect]:
+        effects = [Effect(f"Write {self.directory / name}") for name in self.missing]
+        effects += [Effect(f"Write {self.directory / name}", "no-op", "It exists.") for name in self.present]
+        return effects + [Effect(f"Install the project's dependencies in {self.directory / '.venv'}")] * install
+
+    def kept_text(self, name: str) -> str:
+        file = self.directory / name
+        return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+
+    def gitignore_advice(self) -> str | None:
+        """If a `.gitignore` that is kept would let keys be committed. Many list `.env`, and not `.env.local`."""
+        if ".gitignore" not in self.present:
+            return None
+        rules = [line.rstrip().removeprefix("**/").lstrip("/") for line in self.kept_text(".gitignore").splitlines()]
+        exposed = [name for name in (".env", ".env.local") if not any(fnmatchcase(name, rule) for rule in rules)]
+        return f"Your .gitignore was kept. Add {' and '.join(exposed)} to it." if exposed else None
 
 
 def find_template(name: str) -> Template:

@@ -70,10 +70,7 @@ class ConvertAutomation(Command[Converted]):
 
     async def effects(self) -> list[Effect]:
         _, plan = await self._plan()
-        effects = [Effect(f"Write {plan.directory / name}") for name in plan.missing]
-        effects += [Effect(f"Write {plan.directory / name}", "no-op", "It exists.") for name in plan.present]
-        install = Effect(f"Install the project's dependencies in {plan.directory / '.venv'}")
-        return effects if self.option("no-install") else [*effects, install]
+        return plan.effects(install=not self.option("no-install"))
 
     def render(self, result: Converted) -> str:
         failure = (
@@ -93,8 +90,8 @@ class ConvertAutomation(Command[Converted]):
         directory = self.path_option("dir", draft.name)
         base = scaffold.render(Template({}), {"name": scaffold.project_name(directory)})
         plan = scaffold.plan(directory, base | draft.files)
-        if ".gitignore" in plan.present:
-            draft.steps.insert(0, "Check that your .gitignore has .env, .env.local and .bdk/.")
+        if advice := plan.gitignore_advice():
+            draft.steps.insert(0, advice)
         if kept := [name for name in plan.present if name not in base]:
             draft.warnings.append(f"These exist, so their part was not converted: {', '.join(kept)}.")
         return draft, plan

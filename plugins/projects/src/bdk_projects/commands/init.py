@@ -100,10 +100,7 @@ class Init(Command[Scaffolded | Guide]):
         if directory is None:
             return []
         _, plan = await self._plan(directory, ask=False)
-        effects = [Effect(f"Write {directory / name}") for name in plan.missing]
-        effects += [Effect(f"Write {directory / name}", "no-op", "It exists.") for name in plan.present]
-        if not self.option("no-install"):
-            effects.append(Effect(f"Install the project's dependencies in {directory / '.venv'}"))
+        effects = plan.effects(install=not self.option("no-install"))
         try:
             if link := environment.cli_link():
                 effects.append(Effect(f"Link {link} to this bdk"))
@@ -134,8 +131,8 @@ class Init(Command[Scaffolded | Guide]):
         return template, scaffold.plan(directory, files)
 
     def _warn_of_kept_files(self, plan: scaffold.Plan, template: Template) -> None:
-        if ".gitignore" in plan.present and ".env" not in _text_of(plan.directory / ".gitignore"):
-            self.console.warn("Your .gitignore was kept. Add .env, .env.local and .bdk/ to it.")
+        if advice := plan.gitignore_advice():
+            self.console.warn(advice)
         kept, added = (
             [name for name in names if name.startswith(("bot/", "agent/"))] for names in (plan.present, plan.missing)
         )
@@ -145,7 +142,7 @@ class Init(Command[Scaffolded | Guide]):
                 "To get the template's own, move them away and run init again."
             )
         if "pyproject.toml" in plan.present:
-            listed = _text_of(plan.directory / "pyproject.toml")
+            listed = plan.kept_text("pyproject.toml")
             if lacking := [each for each in template.dependencies if re.split(r"[^\w.-]", each)[0] not in listed]:
                 self.console.warn(f"Your pyproject.toml was kept. The template also needs: {', '.join(lacking)}.")
 
@@ -171,10 +168,6 @@ class Init(Command[Scaffolded | Guide]):
 def _guide() -> Guide:
     templates = registry.installed().declared(TemplateSpec)
     return Guide(True, GUIDE, {name: templates[name].summary for name in sorted(templates)})
-
-
-def _text_of(file: Path) -> str:
-    return file.read_text("utf-8", "replace") if file.is_file() else ""
 
 
 def _shown(directory: Path) -> str:
