@@ -5,7 +5,7 @@ from contextlib import ExitStack, nullcontext
 
 import httpx
 import pytest
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import Response, StreamingResponse
 from hypothesis import given
 from hypothesis import strategies as st
@@ -105,6 +105,39 @@ def test_connections_that_wait_together_are_accepted_together():
         runner.run(burst())
     assert served[-1][0] - served[0][0] < 20
     assert {peer for _, peer in served} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    "sent", [b"", b"\r\n", b"GET / HTTP/1.1\r\nHo", b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf"]
+)
+async def test_a_client_that_falls_silent_within_a_request_is_let_go(sent, monkeypatch):
+    monkeypatch.setattr("bdk_server.web.running.KEEP_ALIVE_SECONDS", 0.02)
+    with listen("127.0.0.1", 0) as listener:
+        async with HttpServer(slow_app, listener).running(), asyncio.timeout(30):
+            reader, writer = await asyncio.open_connection(*listener.getsockname())
+            writer.write(sent)
+            assert await reader.read() == b""
+            writer.close()
+
+
+async def test_a_client_that_waits_for_its_answer_or_holds_a_websocket_is_kept(monkeypatch):
+    monkeypatch.setattr("bdk_server.web.running.KEEP_ALIVE_SECONDS", 0.2)
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()) as plain:
+        plain.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\n\r\nwhole")
+        with socket.create_connection(listener.getsockname()) as upgraded:
+            upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13"
+            upgraded.sendall(
+                f"GET / HTTP/1.1\r\nHost: a\r\n{upgrade}\r\nSec-WebSocket-Key: {'A' * 22}==\r\n\r\n".encode()
+            )
+            async with HttpServer(slow_app, listener).running():
+                assert (await asyncio.to_thread(plain.recv, 12)) == b"HTTP/1.1 200"
+                assert (await asyncio.to_thread(upgraded.recv, 12)) == b"HTTP/1.1 101"
+
+
+async def slow_app(scope, receive, send):
+    await (Request(scope, receive).body() if scope["type"] == "http" else receive())
+    await asyncio.sleep(0.3)
+    await (Response()(scope, receive, send) if scope["type"] == "http" else send({"type": "websocket.accept"}))
 
 
 def paths(*segments):

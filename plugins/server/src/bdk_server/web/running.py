@@ -110,10 +110,19 @@ class HttpServer:
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """On its own, uvicorn buffers a request's head without limit, and a response that nobody reads for ever."""
+    """On its own, uvicorn buffers a request's head without limit, and waits for ever for a client to send or read."""
 
     _head_bytes: int | None = None
     _stall: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_more()
+
+    def _expect_more(self) -> None:
+        """With uvicorn's timer for idle connections, which any data cancels."""
+        self._unset_keepalive_if_required()
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -144,6 +153,11 @@ class _BoundedProtocol(HttpToolsProtocol):
         super().data_received(data)
         if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The URL and headers are over the limit of {MAX_HEAD_BYTES // 2**10} KiB.")
+        is_our_turn = self.flow.read_paused or (
+            self.cycle and not (self.cycle.more_body or self.cycle.response_complete)
+        )
+        if not is_our_turn and self.transport.get_protocol() is self:  # A WebSocket has a protocol of its own.
+            self._expect_more()
 
     def on_message_begin(self) -> None:
         self._head_bytes = 0
