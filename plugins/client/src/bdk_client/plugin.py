@@ -1,5 +1,7 @@
 from bdk.plugin import Setting, TargetSpec, hookimpl
 
+BEARER_TOKEN = Setting("BDK_BEARER_TOKEN", "A server's bearer token.", secret=True)
+
 
 @hookimpl
 def bdk_targets() -> list[TargetSpec]:
@@ -8,4 +10,4 @@ def bdk_targets() -> list[TargetSpec]:
 
 @hookimpl
 def bdk_settings() -> list[Setting]:
-    return [Setting("BDK_BEARER_TOKEN", "A server's bearer token.", secret=True)]
+    return [BEARER_TOKEN]

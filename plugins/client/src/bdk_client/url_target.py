@@ -10,13 +10,11 @@ from urllib.parse import quote
 
 from bdk.cli.options import DIR, SLUG, value_option
 from bdk.errors import BdkError, NotFoundError, UnauthenticatedError, UsageError
-from bdk.settings import Setting
 from bdk_client import DEFAULT_URL
+from bdk_client.plugin import BEARER_TOKEN
 
 if TYPE_CHECKING:
     from bdk_client.client import Client
-
-BEARER_TOKEN = Setting("BDK_BEARER_TOKEN", "The token of a running server.", secret=True)
 
 OPTIONS = [
     value_option("url", "A running agent's URL, with its slug if the server has several."),

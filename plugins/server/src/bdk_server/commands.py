@@ -16,15 +16,14 @@ from bdk.cli.options import DIR, STATE_ROOT, flag_option, value_option
 from bdk.errors import BdkError, UsageError
 from bdk.network import is_loopback_name
 from bdk.serving import ListedAgent, ServerSettings, has_playground
-from bdk.settings import Setting
 from bdk_runtime.loading.discovery import Location, choose_project, find_projects
 from bdk_runtime.loading.dotenv import load_env
+from bdk_server.plugin import BEARER_TOKEN
 from bdk_server.web.ports import MAX_PORT, address_url, listen, local_url
 
 if TYPE_CHECKING:
     from bdk_server.server import AgentServer
 
-BEARER_TOKEN = Setting("BDK_BEARER_TOKEN", "The server's bearer token.", secret=True)
 DEFAULT_PORT = 3000
 DEFAULT_GRACE_SECONDS = 25
 

@@ -1,5 +1,7 @@
 from bdk.plugin import CommandSpec, RouterSpec, ServiceSpec, Setting, hookimpl
 
+BEARER_TOKEN = Setting("BDK_BEARER_TOKEN", "A server's bearer token.", secret=True)
+
 
 @hookimpl
 def bdk_commands() -> list[CommandSpec]:
@@ -29,4 +31,4 @@ def bdk_services() -> list[ServiceSpec]:
 
 @hookimpl
 def bdk_settings() -> list[Setting]:
-    return [Setting("BDK_BEARER_TOKEN", "A server's bearer token.", secret=True)]
+    return [BEARER_TOKEN]

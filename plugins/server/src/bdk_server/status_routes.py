@@ -3,12 +3,13 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 
-from bdk.errors import BdkError, ForbiddenError
+from bdk.errors import BdkError
 from bdk.wire import to_json
 from bdk_server.mount import AgentMount
 from bdk_server.server import AgentServer
+from bdk_server.timer_routes import operator_only
 
 
 def agent_health(mount: AgentMount) -> APIRouter:
@@ -45,11 +46,9 @@ def server_health(server: AgentServer) -> APIRouter:
 def logs(mount: AgentMount) -> APIRouter:
     router = APIRouter(tags=["server"])
 
-    @router.get("/v1/logs", response_model=None)
-    async def recent_logs(request: Request, after: Annotated[int, Query(ge=0)] = 0) -> Any:
+    @router.get("/v1/logs", response_model=None, dependencies=[Depends(operator_only(mount))])
+    async def recent_logs(after: Annotated[int, Query(ge=0)] = 0) -> Any:
         """The agent's recent log entries, for the operator. Pass `next` as `after` to get only newer ones."""
-        if not mount.caller(request.scope).is_operator:
-            raise ForbiddenError("Only the operator may read the logs. Use the server's bearer token.")
         page = mount.logs(after)
         return {"ok": True, "entries": page.entries, "next": page.next}
 

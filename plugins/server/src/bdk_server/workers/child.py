@@ -19,9 +19,9 @@ from bdk.errors import BdkError
 from bdk.threads import in_thread
 from bdk_runtime.loading.dotenv import load_env
 from bdk_server.access import ADMISSION, Access
-from bdk_server.commands import BEARER_TOKEN
 from bdk_server.launch import serve
 from bdk_server.logs import take_over_logging
+from bdk_server.plugin import BEARER_TOKEN
 from bdk_server.server import AgentServer
 from bdk_server.web.running import fast_loop
 from bdk_server.workers.protocol import ENVELOPE_HEADER, STATUS_PATH, Envelope, Orders, Status

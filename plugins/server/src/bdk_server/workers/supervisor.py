@@ -22,8 +22,8 @@ from bdk.processes import end
 from bdk.serving import ListedAgent
 from bdk_runtime.loading.discovery import Location
 from bdk_server.access import Access
-from bdk_server.commands import BEARER_TOKEN
 from bdk_server.launch import Plan
+from bdk_server.plugin import BEARER_TOKEN
 from bdk_server.web.ports import listen_unix
 from bdk_server.workers.protocol import STATUS_PATH, Envelope, Orders, Status
 from bdk_server.workers.proxy import ORIGIN, forward, open_client
