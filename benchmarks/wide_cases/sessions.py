@@ -163,8 +163,8 @@ async def with_sessions(timer, count):
     with bench() as (work, env):
         await many_sessions(work / "agent", count)
         async with serving(Bdk(), work, env) as server:
-            for label in ("GET /v1/sessions", "GET /v1/sessions?search=nothing"):
-                await timer.route(server.http, label)
+            for label in ("GET /v1/sessions", "GET /v1/sessions?search=nothing", "GET /v1/sessions/cost"):
+                await timer.route(server.http, label, runs=1)
             await timer.route(server.http, "POST /v1/session", json={"message": "Hi"})
             await timer.route(server.http, "POST /v1/sessions/prune", json={"before": PAST})
             for label, *arguments in (

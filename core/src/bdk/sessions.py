@@ -20,6 +20,7 @@ MAX_ATTACHED_BYTES = 32 * 2**20
 MAX_WORKSPACE_FILES = 10_000
 MAX_WAITING_MESSAGES = 1000
 MAX_LABEL_CHARS = 1000
+MAX_PAGE = 1000
 
 
 @frozen
@@ -137,6 +138,17 @@ class Session:
 class SessionPage:
     sessions: list[Session]
     next_cursor: str | None = None
+
+
+@frozen
+class TotalCost:
+    """What all of a caller's sessions have spent. `priced_usd` leaves out the `unpriced_count` that have no price."""
+
+    session_count: int
+    usage: Usage
+    cost: Cost
+    priced_usd: float
+    unpriced_count: int
 
 
 def trace_path(folder: Path, session_id: str) -> Path:

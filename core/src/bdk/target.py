@@ -1,5 +1,6 @@
 """The one protocol for talking to an agent, wherever it runs."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -10,7 +11,8 @@ from attrs import frozen
 
 from bdk.errors import UnsupportedError
 from bdk.events import Event
-from bdk.sessions import Receipt, Send, Session, SessionPage
+from bdk.sessions import MAX_PAGE, Receipt, Send, Session, SessionPage, TotalCost
+from bdk.usage import Cost, Usage
 
 if TYPE_CHECKING:
     from bdk.info import ProjectInfo, SkillContent, ToolInfo
@@ -105,6 +107,27 @@ class Target(ABC):
     @abstractmethod
     async def sessions(self, *, limit: int = 100, cursor: str | None = None, search: str | None = None) -> SessionPage:
         """Most recently updated first, without subagents' sessions. `search` is part of a title or an id."""
+
+    async def each_session(
+        self, *, page_size: int = MAX_PAGE, search: str | None = None
+    ) -> AsyncGenerator[Session, None]:
+        """All of `sessions`, fetched as they are needed."""
+        cursor = None
+        while True:
+            page = await self.sessions(limit=min(page_size, MAX_PAGE), cursor=cursor, search=search)
+            for session in page.sessions:
+                yield session
+            if not (cursor := page.next_cursor):
+                return
+            await asyncio.sleep(0)  # Many sessions must not hold up other callers.
+
+    async def total_cost(self) -> TotalCost:
+        count, usage, cost, priced, unpriced = 0, Usage(), Cost(), 0.0, 0
+        async for session in self.each_session():
+            count, usage, cost = count + 1, usage + session.usage, cost + session.cost
+            priced += session.cost.total_usd or 0
+            unpriced += session.cost.total_usd is None
+        return TotalCost(count, usage, cost, priced, unpriced)
 
     @abstractmethod
     async def delete(self, session_id: str) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from bdk.clock import new_id
 from bdk.errors import InvalidError
 from bdk.events import Event
-from bdk.sessions import Receipt, Send, Session, SessionPage
+from bdk.sessions import Receipt, Send, Session, SessionPage, TotalCost
 from bdk.target import Artifact, LogPage, Target, ToolOutcome
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
@@ -124,6 +124,9 @@ class Client(Target):
     async def sessions(self, *, limit: int = 100, cursor: str | None = None, search: str | None = None) -> SessionPage:
         params = {"limit": limit, "cursor": cursor, "search": search}
         return self._parse(await self.request("GET", "/v1/sessions", params=params), SessionPage)
+
+    async def total_cost(self) -> TotalCost:
+        return self._parse(await self.request("GET", "/v1/sessions/cost"), TotalCost)
 
     async def delete(self, session_id: str) -> None:
         await self.request("DELETE", _session_path(session_id))

@@ -11,7 +11,7 @@ from bdk.errors import InvalidError
 from bdk.events import Event
 from bdk.host import Origin
 from bdk.info import ProjectInfo, SkillContent, ToolInfo
-from bdk.sessions import MAX_LABEL_CHARS, Caller, Receipt, Send, Session, SessionPage
+from bdk.sessions import MAX_LABEL_CHARS, MAX_PAGE, Caller, Receipt, Send, Session, SessionPage
 from bdk.target import Artifact, Target, ToolOutcome
 from bdk_runtime.direct_calls import call_directly
 from bdk_runtime.sessions.intake import check_access
@@ -21,7 +21,6 @@ from bdk_runtime.sessions.requests import Answer, Stop, check_text
 if TYPE_CHECKING:
     from bdk_runtime.host import AgentHost
 
-MAX_PAGE = 1000
 MAX_REASON_CHARS = 10_000
 
 

@@ -10,13 +10,15 @@ from bdk.text import shorten
 from bdk.trajectory import CallSummary, Trajectory, TurnSummary
 from bdk.usage import Cost, Usage
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def brief(value: object) -> str:
-    return shorten(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 160)
+    return shorten(value if isinstance(value, str) else _as_json(value), 160)
 
 
 def spent(usage: Usage, cost: Cost) -> str:

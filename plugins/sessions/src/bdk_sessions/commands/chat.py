@@ -13,7 +13,6 @@ from bdk.target import Target
 from bdk.threads import in_thread
 from bdk_sessions.commands.base import IMAGE, TOKEN, Outcome, SessionCommand
 from bdk_sessions.conversation import Conversation
-from bdk_sessions.listing import each_session
 from bdk_sessions.plain_view import PipeView
 from bdk_sessions.summaries import compact
 
@@ -156,7 +155,7 @@ async def _find_session(target: Target, session_id: str | None) -> Session:
         if session.mode == "task":
             raise ConflictError(f"{session_id} is a task, which takes no follow-up. bdk session shows what it did.")
         return session
-    async with aclosing(each_session(target, page_size=20)) as sessions:
+    async with aclosing(target.each_session(page_size=20)) as sessions:
         async for session in sessions:
             if session.mode == "chat" and session.continuation_token and not session.purpose:
                 return session

@@ -1,14 +1,15 @@
-from attrs import astuple, frozen
+from attrs import asdict, astuple, frozen
 from cleo.helpers import argument
 
 from bdk.cli.options import LISTING
 from bdk.errors import UsageError
+from bdk.sessions import TotalCost
 from bdk.target import Target
 from bdk.text import table
 from bdk.trajectory import CostReport
 from bdk.usage import Cost, Usage
 from bdk_sessions.commands.base import StoredSessionCommand
-from bdk_sessions.listing import each_session
+from bdk_sessions.commands.sessions import latest
 
 
 @frozen
@@ -20,15 +21,9 @@ class SessionCost:
 
 
 @frozen
-class CostSummary:
-    """`sessions` are the most recently updated. The other fields cover every session, listed or not."""
-
+class CostSummary(TotalCost):
     sessions: list[SessionCost]
-    session_count: int
-    usage: Usage
-    cost: Cost
-    priced_usd: float
-    unpriced_count: int
+    """The most recently updated. The total covers the others too."""
 
 
 class ReportCost(StoredSessionCommand[CostReport | CostSummary]):
@@ -45,15 +40,9 @@ class ReportCost(StoredSessionCommand[CostReport | CostSummary]):
             return await (self._summary(target, limit) if session_id is None else target.cost(session_id))
 
     async def _summary(self, target: Target, limit: int | None) -> CostSummary:
-        rows: list[SessionCost] = []
-        count, usage, cost, priced, unpriced = 0, Usage(), Cost(), 0.0, 0
-        async for session in each_session(target):
-            count, usage, cost = count + 1, usage + session.usage, cost + session.cost
-            priced += session.cost.total_usd or 0
-            unpriced += session.cost.total_usd is None
-            if limit is None or count <= limit:
-                rows.append(SessionCost(session.session_id, session.turn_count, session.usage, session.cost))
-        return CostSummary(self.listed(rows, more=count > len(rows)), count, usage, cost, priced, unpriced)
+        sessions = self.listed(await latest(target, limit))
+        rows = [SessionCost(each.session_id, each.turn_count, each.usage, each.cost) for each in sessions]
+        return CostSummary(**asdict(await target.total_cost(), recurse=False), sessions=rows)
 
     def render(self, result: CostReport | CostSummary) -> str:
         if isinstance(result, CostReport):

@@ -1,6 +1,7 @@
 """List and remove sessions."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -11,14 +12,15 @@ from bdk.cli.command import Effect
 from bdk.cli.options import LISTING, YES, value_option
 from bdk.clock import timestamp
 from bdk.errors import InvalidError, NotFoundError, UsageError
-from bdk.sessions import Session, trace_path
+from bdk.sessions import MAX_PAGE, Session, trace_path
 from bdk.settings import config_dir
 from bdk.target import Target
 from bdk.text import shorten, table
 from bdk.times import read_duration
 from bdk_sessions.commands.base import StoredSessionCommand
-from bdk_sessions.listing import MAX_PAGE, each_session
 from bdk_sessions.summaries import counted
+
+_AT_ONCE = 10
 
 
 @frozen
@@ -41,15 +43,8 @@ class ListSessions(StoredSessionCommand[SessionList]):
     options = [value_option("search", "Only sessions with this in their title or id."), *LISTING]
 
     async def perform(self) -> SessionList:
-        limit, found = self.limit, []
         async with self.target() as target:
-            listing = each_session(target, page_size=limit + 1 if limit else MAX_PAGE, search=self.option("search"))
-            async with aclosing(listing):
-                async for session in listing:
-                    found.append(session)
-                    if limit and len(found) > limit:
-                        break
-        return SessionList(self.listed(found))
+            return SessionList(self.listed(await latest(target, self.limit, self.option("search"))))
 
     def render(self, result: SessionList) -> str:
         rows = [
@@ -66,13 +61,15 @@ class DeleteSessions(StoredSessionCommand[Deleted]):
     arguments = [argument("sessionId", "The sessions to delete.", multiple=True)]
 
     async def perform(self) -> Deleted:
-        session_ids = dict.fromkeys(self.argument("sessionId"))
+        session_ids = list(dict.fromkeys(self.argument("sessionId")))
         async with self.target() as target:
-            for session_id in session_ids:
-                await target.session(session_id)
-            for session_id in session_ids:
+
+            async def delete(session_id: str) -> None:
                 await target.delete(session_id)
                 trace_path(config_dir(), session_id).unlink(missing_ok=True)
+
+            await _for_each(target.session, session_ids)
+            await _for_each(delete, session_ids)
         return Deleted(deleted=len(session_ids))
 
     async def effects(self) -> list[Effect]:
@@ -134,9 +131,29 @@ class PruneSessions(StoredSessionCommand[Deleted]):
         raise UsageError("Say how old, as in --older-than 30d (or s, m, h, w), or pass --before.")
 
 
+async def latest(target: Target, limit: int | None, search: str | None = None) -> list[Session]:
+    """With one past the limit if there is one, so that the caller can tell."""
+    found = []
+    async with aclosing(target.each_session(page_size=limit + 1 if limit else MAX_PAGE, search=search)) as sessions:
+        async for session in sessions:
+            found.append(session)
+            if limit and len(found) > limit:
+                break
+    return found
+
+
+async def _for_each(action: Callable[[str], Awaitable[object]], session_ids: list[str]) -> None:
+    """Several at a time, so that they share their waits for the network and the disk."""
+    for start in range(0, len(session_ids), _AT_ONCE):
+        part = session_ids[start : start + _AT_ONCE]
+        for outcome in await asyncio.gather(*map(action, part), return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+
+
 async def _idle(target: Target, before: datetime) -> AsyncIterator[Session]:
     since = timestamp(before)
-    async for session in each_session(target):
+    async for session in target.each_session():
         if session.updated_at < since and session.status not in ("queued", "running", "parked"):
             yield session
 

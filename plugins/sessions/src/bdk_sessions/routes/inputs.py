@@ -7,8 +7,8 @@ from fastapi import Request
 
 from bdk.errors import InvalidError
 from bdk.schema import Schema, is_nested_beyond
+from bdk.sessions import MAX_PAGE
 from bdk.wire import from_json
-from bdk_sessions.listing import MAX_PAGE
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from bdk.errors import InvalidError, NotFoundError
 from bdk.events import Event, encode_lines
 from bdk.schema import Schema, wire_schema_of
 from bdk.serving import has_playground
-from bdk.sessions import Receipt, Send, Session, SessionPage
+from bdk.sessions import Receipt, Send, Session, SessionPage, TotalCost
 from bdk.times import read_instant
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
@@ -181,6 +181,12 @@ async def list_sessions(call: Call) -> SessionPage:
     query = call.request.query_params
     limit = query_number(call.request, "limit", LIMIT)
     return await call.target.sessions(limit=limit, cursor=query.get("cursor"), search=query.get("search"))
+
+
+@table.route("GET", "/v1/sessions/cost", returns=TotalCost)
+async def get_total_cost(call: Call) -> TotalCost:
+    """What all of the caller's sessions have spent."""
+    return await call.target.total_cost()
 
 
 @table.route("POST", "/v1/sessions/prune", body=wire_schema_of(Prune), returns=Pruned)
