@@ -73,7 +73,8 @@ class CloudStandIn(BitbucketStandIn):
         return self._hook("pullrequest:comment_created", note.author, **facts)
 
     def push_hook(self, branch, before, after, sender):
-        old, new = ({"type": "branch", "name": branch, "target": {"hash": sha}} for sha in (before, after))
+        ends = ({"type": "branch", "name": branch, "target": {"hash": sha}} for sha in (before, after))
+        old, new = (end if end["target"]["hash"].strip("0") else None for end in ends)
         return self._hook("repo:push", sender, push={"changes": [{"old": old, "new": new}]})
 
     def paged(self, call, items):
@@ -89,6 +90,16 @@ class CloudStandIn(BitbucketStandIn):
         # Of several states, the query keeps only the last, which for "all" is SUPERSEDED.
         found = [pull for pull in self.pulls.values() if call.query["state"] in (STATES[pull.state], "SUPERSEDED")]
         return self.paged(call, [self.pull_json(pull) for pull in reversed(found)])
+
+    def _diffstat(self, call, number):
+        def stat(file):
+            old, new = ({"type": "commit_file", "path": path} for path in (file.old_path or file.path, file.path))
+            ends = {"added": {"new": new}, "removed": {"old": old}}.get(file.status, {"old": old, "new": new})
+            counts = {"lines_added": file.additions, "lines_removed": file.deletions}
+            return {"type": "diffstat", "status": file.status, **counts, **ends}
+
+        page, following = self.numbered_page(call, self.changed(self.pulls[int(number)]), "pagelen", 500)
+        return 200, {"values": [*map(stat, page)], **({"next": following} if following else {})}
 
     def _comments(self, call, pull):
         gone = {"type": "pullrequest_comment", "id": 1, "content": {"raw": ""}, "deleted": True}
@@ -175,16 +186,17 @@ class CloudStandIn(BitbucketStandIn):
         r"POST ~/commit/(\w+)/statuses/build": _status,
         r"GET ~/src/(\w+)/(.+)": lambda self, call, sha, path: (200, self.git("cat-file", "blob", f"{sha}:{path}")),
         r"GET ~/diff/(\d+)": lambda self, call, number: (200, self.diff(self.pulls[int(number)]).encode()),
+        r"GET ~/diffstat/(\d+)": _diffstat,
         r"(?:GET|POST) ~/refs/(branches|tags)": _refs,
         r"(?:GET|DELETE) ~/refs/(branches|tags)/(.+)": _ref,
         r"GET !": _pulls,
         r"POST !": _create,
         r"GET !/(\d+)": lambda self, call, pull: (200, self.pull_json(pull)),
         r"PUT !/(\d+)": _update,
-        r"GET !/(\d+)/diff": lambda self, call, pull: (
+        r"GET !/(\d+)/(diff|diffstat)": lambda self, call, pull, kind: (
             302,
             b"",
-            {"Location": f"{self.url}/2.0/repositories/{self.repo}/diff/{pull.number}"},
+            {"Location": f"{self.url}/2.0/repositories/{self.repo}/{kind}/{pull.number}"},
         ),
         r"GET !/(\d+)/comments": _comments,
         r"POST !/(\d+)/comments": _comment,

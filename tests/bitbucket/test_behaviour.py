@@ -8,8 +8,13 @@ from tests.scm.suite import ForgeSuite
 
 
 @pytest.mark.heavy
-class TestCloud(ConductSuite):
+class TestCloud(ForgeSuite, ConductSuite):
     stand_in = CloudStandIn
+
+
+@pytest.mark.heavy
+class TestDataCenterConduct(ConductSuite):
+    stand_in = DataCenterStandIn
 
 
 class TestDataCenter(ForgeSuite):

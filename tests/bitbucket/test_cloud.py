@@ -60,3 +60,14 @@ async def test_a_forks_head_is_read_from_the_fork(forge, bb, readable):
     pr = await bb.pull_request(forge.repo, pull.number)
     assert (pr.repo, bb.holder_of_head(pr)) == ("acme/shop", "stan/shop")
     assert pr.head_sha == (pull.head if readable else pull.head[:12])
+
+
+@pytest.mark.parametrize(("status", "patches"), [(555, [False, False]), (200, [True, False])])
+async def test_files_that_the_diff_lacks_are_still_listed(forge, bb, monkeypatch, status, patches):
+    monkeypatch.setattr("bdk_scm.api.RETRY_PAUSES", ())
+    pull = forge.open()
+    cut = forge.diff(pull).rpartition("diff --git")[0].encode()
+    forge.after_answer = lambda call: (status, cut) if call.path.endswith(f"/diff/{pull.number}") else None
+    files = (await bb.changes(await bb.pull_request(forge.repo, pull.number))).files
+    assert [(file.path, file.additions) for file in files] == [("OWNERS", 1), ("app.py", 2)]
+    assert [file.patch is not None for file in files] == patches

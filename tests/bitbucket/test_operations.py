@@ -46,7 +46,11 @@ async def use(forge):
 
         assert (await do("pr_create", branch=branch, title="Two")).url.endswith("/2")
         await do("pr_update", number=2, reviewer=STRANGER)
+        await do("pr_update", number=2, body="Words.")
         await do("pr_update", number=2, title="Three")
+        assert forge.pulls[2].body == "Words."
+        assert (await do("pr_update", number=2, body="")).changed
+        assert forge.pulls[2].body == ""
         await do("pr_review", number=2, verdict="approved")
         pull, pr, thread = forge.pulls[2], await bb.pull_request(forge.repo, 2), Thread(forge.repo, 2)
         assert (pull.title, pull.reviewers, pull.approvals) == ("Three", [STRANGER], [AGENT])
@@ -58,6 +62,7 @@ async def use(forge):
         await bb.delete_comment(thread, reply)
         assert (pull.approvals, [each.body for each in await do("pr_comments", number=2)]) == ([], ["Edited."])
         assert b"+three = 3" in await do("pr_diff", number=2)
+        assert [each.path for each in (await bb.changes(pr)).files] == ["OWNERS", "app.py"]
         assert not await bb.can_write(forge.repo, User(STRANGER, "0"))
         await do("pr_decline", number=2)
         await do("pr_merge", number=1, method="squash")

@@ -1,6 +1,7 @@
 from tests.github.standin import GitHubStandIn
 from tests.scm.conduct import ConductSuite
+from tests.scm.suite import ForgeSuite
 
 
-class TestGitHub(ConductSuite):
+class TestGitHub(ForgeSuite, ConductSuite):
     stand_in = GitHubStandIn

@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import time
 from contextlib import aclosing
 
@@ -61,6 +62,17 @@ async def test_an_apps_token_is_kept_refreshed_early_and_renewed_after_a_401(ser
     assert (claims["iss"], claims["exp"] - claims["iat"] <= 600) == ("12", True)
 
 
+async def test_a_401_is_tried_again_once_and_only_for_an_app(server, github, monkeypatch):
+    monkeypatch.setattr(api, "SETTLING_SECONDS", 0)
+    monkeypatch.setattr(App, "jwt", lambda self: "signed")
+    server.script = [(401, {}), *[(201, {"token": "new"}), (401, {})] * 2]
+    async with aclosing(GitHub(GitHubApi(server.url, app=App("12", "", "7")))) as app:
+        for client, requests in [(github, 1), (app, 5)]:
+            with pytest.raises(UnauthenticatedError, match="401"):
+                await client.default_branch("a/b")
+            assert len(server.calls) == requests
+
+
 def test_a_bad_key_is_named_and_not_shown():
     with pytest.raises(UnauthenticatedError, match=r"^GITHUB_APP_PRIVATE_KEY must hold"):
         App("12", "hunter2").jwt()
@@ -83,9 +95,9 @@ async def test_an_installations_token_learns_its_name_from_graphql(server, githu
 async def test_a_long_rate_limit_stops_every_request(server, github, status, headers, message, seconds):
     headers = {name: value if isinstance(value, str) else int(time.time()) + value for name, value in headers.items()}
     server.script = [(status, {"message": message}, headers)]
-    for _ in range(2):
+    for repo in ("a/b", "c/d"):
         with pytest.raises(RetryLaterError) as raised:
-            await github.default_branch("a/b")
+            await github.default_branch(repo)
         assert raised.value.after == pytest.approx(seconds, abs=25)
     assert len(server.calls) == 1
 
@@ -126,9 +138,16 @@ async def test_a_path_cannot_leave_its_repository(server, github):
 
 
 async def test_files_that_github_withholds_are_named(server, github):
-    server.script = [(200, [{"filename": "logo.png", "status": "added"}])]
+    empty = {"filename": "__init__.py", "status": "added", "sha": hashlib.sha1(b"blob 0\0").hexdigest()}
+    server.script = [(200, [{"filename": "logo.png", "status": "added"}, empty])]
     changes = await github.changes(PullRequest(repo="a/b", number=1, raw={"changed_files": 3500}))
-    assert (changes.files[0].patch, "1 of the 3,500" in changes.left_out) == (None, True)
+    assert ([file.patch for file in changes.files], "2 of the 3,500" in changes.left_out) == ([None, ""], True)
+
+
+async def test_a_page_that_is_no_list_is_named(server, github):
+    server.script = [(200, {"welcome": "to our proxy"})]
+    with pytest.raises(UnavailableError, match=r"is not a list\. Check its base URL"):
+        await github.comments(Thread("a/b", 1))
 
 
 def test_where_git_and_pages_are():

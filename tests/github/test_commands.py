@@ -94,6 +94,14 @@ def test_replay_names_a_mistake(tmp_path, args, status, message):
     assert (done.returncode, message in done.stderr, api.calls) == (status, True, []), done
 
 
+def test_a_saved_payload_is_posted_no_larger_than_it_was_sent(tmp_path):
+    saved = json.dumps({"zen": "ü", "list": [[1]] * 99}, separators=(",", ":"), ensure_ascii=False)
+    (tmp_path / "ping.json").write_text(saved, "utf-16")
+    with Receiver(tmp_path) as server:
+        assert run("github", "replay", "ping.json", "--url", server.url, cwd=tmp_path).returncode == 0
+    assert [call.body for call in server.calls] == [saved.encode()]
+
+
 def test_doctor_finds_and_repairs_the_extension(gh):
     Path(gh["GH_STATE"], "extension").write_text("v0.1.0")
     before = run("github", "doctor", env=gh)

@@ -75,3 +75,14 @@ async def test_a_status_is_sent_again_while_another_is_being_written(tmp_path):
         async with aclosing(GitLab(GitLabApi(forge.url, TOKEN))) as gitlab:
             await gitlab.set_status(forge.repo, forge.main, Status("ci", "success"))
     assert [call.json["state"] for call in forge.calls] == ["success", "success"]
+
+
+async def test_files_that_gitlab_withholds_are_named(tmp_path):
+    flags = [{"too_large": True}, {"too_large": False, "collapsed": True}, {}, {"too_large": False}]
+    with GitLabStandIn(tmp_path) as forge:
+        forge.most_files = 1
+        listed = [{"new_path": "a", "diff": "", **each} for each in flags]
+        forge.after_answer = lambda call: (200, listed) if call.path.endswith("/diffs") else None
+        async with aclosing(GitLab(GitLabApi(forge.url, TOKEN))) as gitlab:
+            changes = await gitlab.changes(await gitlab.pull_request(forge.repo, forge.open().number))
+    assert ([file.patch for file in changes.files], "lists only" in changes.left_out) == ([None, None, None, ""], True)

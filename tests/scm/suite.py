@@ -12,6 +12,7 @@ from tests.scm.standin import AGENT, BOT, LISTED_BOT, STRANGER, TOKEN, WRITER, H
 
 CHANNEL = """
 import json, os
+from bdk.channels import Caps
 {channel_import}
 
 channel = Channel(
@@ -19,6 +20,7 @@ channel = Channel(
     needs_approval=["pr_merge"],
     bots=["deps-bot"],
     push_delay=0.01,
+    caps=Caps(per_conversation=4),
 )
 
 def seen(*facts):
@@ -139,7 +141,7 @@ def texts(notes):
     return [note.body.rpartition("\n\n")[0] for note in notes]
 
 
-class ForgeSuite:
+class Rigged:
     stand_in = None
 
     @pytest.fixture(scope="class")
@@ -154,6 +156,8 @@ class ForgeSuite:
         shared.forge.after_answer = None
         return shared
 
+
+class ForgeSuite(Rigged):
     def test_a_review_reads_the_change_and_posts_findings_a_status_and_a_summary(self, rig):
         reads = [call("pr_details"), call("pr_files"), call("pr_diff"), call("repo_read_file", path="OWNERS")]
         removed = {"path": "OWNERS", "line": 1, "side": "old", "body": "Keep the owner."}

@@ -1,7 +1,7 @@
 import pytest
 
 from bdk.errors import BdkError, InvalidError
-from bdk_scm.git import check_out, push_changes
+from bdk_scm.git import fetched, push_changes
 from bdk_scm.model import GitRemote
 from tests.scm.standin import TOKEN, StandIn
 
@@ -11,6 +11,12 @@ def forge(tmp_path):
     with StandIn(tmp_path / "forge") as forge:
         forge.remote = GitRemote(f"{forge.url}/acme/shop.git", f"Bearer {TOKEN}")
         yield forge
+
+
+async def check_out(remote, ref, folder):
+    async with fetched(remote, ref, folder) as git:
+        await git.check_out()
+        return await git.commit()
 
 
 async def push(forge, parent, folder, branch="change"):

@@ -8,7 +8,7 @@ from bdk.channels import Answer, Message
 from bdk.errors import BdkError
 from bdk.sessions import Approval, Session
 from bdk.store import Put, Record
-from bdk_scm import CheckEvent, CommentEvent, Forge, IssueEvent, OtherEvent, PullRequestEvent
+from bdk_scm import CheckEvent, CommentEvent, Forge, IssueEvent, OtherEvent, PullRequestEvent, PushEvent
 from bdk_scm.channel import Handler
 from bdk_scm.handling import Access, Handling
 from bdk_scm.model import PullRequest, User
@@ -128,3 +128,10 @@ async def test_a_handlers_bug_is_named_and_not_retried(handler, message):
     with pytest.raises(BdkError, match=message) as raised:
         await World().handle(pull(), handler)
     assert raised.value.kind != "transient"
+
+
+@pytest.mark.parametrize(("branch", "turns"), [("bdk/fix", [0, 0, 1]), ("fix", [1, 1, 1])])
+async def test_on_a_shared_account_the_agents_own_branches_start_no_turn(branch, turns):
+    pushed = PushEvent(name="push", repo="a/b", sender=ME, ref=f"refs/heads/{branch}", after="b")
+    events = [pushed, *(pull(action, sender=ME, head_ref=branch) for action in ("opened", "merged"))]
+    assert [len(await World().handle(each, shared_account=True)) for each in events] == turns

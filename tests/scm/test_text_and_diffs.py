@@ -82,6 +82,11 @@ def test_pages_hold_the_whole_diff(sizes):
     assert all(len(page.text) <= PAGE_CHARS + 100 and page.text.startswith(f"=== {page.paths[0]}") for page in pages)
 
 
+def test_a_files_name_cannot_pass_for_a_heading():
+    (page,) = diff_pages([ChangedFile(path="a\n=== b", status="added", patch="")])
+    assert page.text == "=== a\\n=== b (added)"
+
+
 def test_one_review_may_say_two_things_of_a_line_and_one_thing_of_two_but_nothing_twice():
     files = [ChangedFile(path="a", status="added", patch="@@ -0,0 +1,2 @@\n+pass\n+pass")]
     findings = [Finding("a", 1, "Slow"), Finding("a", 1, "Ugly"), Finding("a", 2, "Slow"), Finding("a", 2, "slow ")]

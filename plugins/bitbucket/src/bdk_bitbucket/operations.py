@@ -98,17 +98,17 @@ async def pr_review(bb: Bitbucket, repo: str, number: int, verdict: Verdict) -> 
 
 
 async def pr_update(
-    bb: Bitbucket, repo: str, number: int, title: str = "", body: str = "", reviewer: str = ""
+    bb: Bitbucket, repo: str, number: int, title: str = "", body: str | None = None, reviewer: str = ""
 ) -> Change:
     pr = await _open(bb, repo, number)
 
     async def apply() -> None:
-        if title or body:
-            await bb.edit_pull_request(pr, title or pr.title, body or pr.body)
+        if title or body is not None:
+            await bb.edit_pull_request(pr, title or pr.title, pr.body if body is None else body)
         if reviewer:
             await bb.request_reviewers(await bb.pull_request(repo, number), [reviewer])
 
-    return Change(f"Update {repo}#{number}", apply if title or body or reviewer else None)
+    return Change(f"Update {repo}#{number}", apply if title or body is not None or reviewer else None)
 
 
 async def pr_merge(bb: Bitbucket, repo: str, number: int, method: MergeMethod = "merge", head: str = "") -> Change:

@@ -25,6 +25,7 @@ from bdk_scm.model import (
 )
 from bdk_scm.text import tagged
 
+_EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _STATUSES: dict[str, Any] = {"added": "added", "copied": "added", "removed": "removed", "renamed": "renamed"}
 
 
@@ -159,14 +160,14 @@ def _pull_request(repo: str, data: Any) -> PullRequest:
 
 
 def _changed_file(data: Any) -> ChangedFile:
-    only_moved = data["status"] == "renamed" and not data.get("changes")
+    no_lines = not data.get("changes") and (data["status"] == "renamed" or data.get("sha") == _EMPTY_BLOB)
     return ChangedFile(
         path=data["filename"],
         status=_STATUSES.get(data["status"], "modified"),
         old_path=data.get("previous_filename"),
         additions=data.get("additions", 0),
         deletions=data.get("deletions", 0),
-        patch=data.get("patch", "" if only_moved else None),
+        patch=data.get("patch", "" if no_lines else None),
     )
 
 

@@ -119,6 +119,9 @@ def _review(payload: Any, common: dict[str, Any]) -> Event | None:
 
 def _push(payload: Any, common: dict[str, Any]) -> Event:
     before, after = commit_or_empty(payload.get("before")), commit_or_empty(payload["after"])
+    if after and payload["ref"].startswith("refs/tags/"):
+        # For an annotated tag, `after` is the tag's own object.
+        after = (payload.get("head_commit") or {}).get("id") or after
     return events.PushEvent(**common, ref=payload["ref"], before=before, after=after, url=payload.get("compare") or "")
 
 

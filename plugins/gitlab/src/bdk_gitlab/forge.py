@@ -198,8 +198,9 @@ def _path(thread: Thread) -> str:
 
 def _changed_file(data: Any) -> ChangedFile:
     patch = (data.get("diff") or "").removesuffix("\n")
-    only_moved = data.get("renamed_file") and not (patch or data.get("too_large") or data.get("collapsed"))
-    patch = patch if patch.startswith("@@") or only_moved else None
+    # Older versions send no flags, and an empty diff for a file that is too large.
+    whole = not (data.get("too_large") or data.get("collapsed")) and (data.get("renamed_file") or "too_large" in data)
+    patch = patch if patch.startswith("@@") or (whole and not patch) else None
     return ChangedFile(
         path=data["new_path"],
         status=next((status for flag, status in _STATUSES.items() if data.get(flag)), "modified"),

@@ -113,7 +113,12 @@ class Api:
         """The items of every page. Stop early, and no further page is fetched."""
         for _ in range(MAX_PAGES):
             response = await self.request("GET", path, params=params, **options)
-            items, following = self.page(response)
+            try:
+                items, following = self.page(response)
+            except (LookupError, TypeError, AttributeError):
+                raise self._not_understood(response, "a list") from None
+            if not isinstance(items, list):
+                raise self._not_understood(response, "a list")
             for item in items:
                 yield item
             if not following:
@@ -166,8 +171,7 @@ class Api:
         try:
             return msgspec.json.decode(response.content) if response.content else None
         except (ValueError, RecursionError):
-            message = f"{self.service}'s answer from {response.url.path} is not JSON. Check its base URL."
-            raise errors.UnavailableError(message) from None
+            raise self._not_understood(response, "JSON") from None
 
     @staticmethod
     def told_pause(response: httpx.Response, reset_header: str | None = None) -> float:
@@ -190,6 +194,11 @@ class Api:
             raise self._limited(left)
         if left > 0:
             await asyncio.sleep(left)
+
+    def _not_understood(self, response: httpx.Response, wanted: str) -> errors.UnavailableError:
+        return errors.UnavailableError(
+            f"{self.service}'s answer from {response.url.path} is not {wanted}. Check its base URL."
+        )
 
     def _limited(self, seconds: float) -> RetryLaterError:
         return RetryLaterError(f"{self.service}'s rate limit is reached for {seconds:.0f} s more.", after=seconds)

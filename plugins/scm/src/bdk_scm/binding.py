@@ -1,5 +1,6 @@
 """A forge's operations, tied to the pull request, issue or branch of one session."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -8,6 +9,8 @@ from attrs import evolve, frozen
 from bdk.context import Context
 from bdk.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
 from bdk.store import Delete, Put
+from bdk_scm.coverage import note_read
+from bdk_scm.diffs import Diff
 from bdk_scm.findings import MAX_FINDINGS, Finding, Reviewed, place
 from bdk_scm.forge import Forge
 from bdk_scm.model import Changes, Comment, MergeMethod, PullRequest, Status, StatusState, Thread, same_commit
@@ -73,7 +76,14 @@ class Bound:
         return await self.forge.pull_request(self.repo, self.number)
 
     async def changes(self) -> Changes:
-        return await self.forge.kept_changes(await self._unmoved())
+        return (await self.diff()).changes
+
+    async def diff(self) -> Diff:
+        """The changes, with the pages that a model reads."""
+        return await self._diff(await self._unmoved())
+
+    async def note_read(self, diff: Diff, path: str | None, page: int) -> None:
+        await note_read(self._ctx.host.store, self._owner(), self.head_sha, diff, path, page)
 
     async def read_file(self, path: str, at: Literal["head", "base"] = "head") -> str:
         """Read rules such as CODEOWNERS at `base`, where the pull request's author cannot have changed them."""
@@ -106,7 +116,7 @@ class Bound:
         if len(findings) > MAX_FINDINGS:
             raise TooLargeError(f"A review takes {MAX_FINDINGS} findings at most. Keep those that matter most.")
         pr = await self._unmoved()
-        files, own = (await self.forge.kept_changes(pr)).files, await own_comments(self.forge, self._thread())
+        files, own = (await self._diff(pr)).changes.files, await own_comments(self.forge, self._thread())
         comments, report = place(findings, files, own, pr.head_sha, self.forge)
         if comments:
             await self.forge.review(pr, comments)
@@ -134,17 +144,21 @@ class Bound:
 
     async def checkout(self) -> str:
         """Put the files into `repo/` in the workspace, and return the commit. At the same commit, edits stay."""
-        from bdk_scm.git import check_out
+        from bdk_scm.git import fetched
 
         repo, ref = await self._head()
         store, owner, folder = self._ctx.host.store, self._owner(), self._ctx.workspace / FOLDER
         record = await store.get(CHECKOUTS, owner)
-        if record and same_commit(record.value["commit"], ref) and folder.is_dir():
+        kept = record.value["commit"] if record and folder.is_dir() else None
+        if kept == ref:
             return ref
-        # Half a checkout must never be pushed as if the rest had been deleted.
-        await store.write(Delete(CHECKOUTS, owner))
-        commit = await check_out(await self.forge.remote(repo), ref, folder)
-        await store.write(Put(CHECKOUTS, owner, {"commit": commit, "repo": repo, "parent": commit}, session_id=owner))
+        async with fetched(await self.forge.remote(repo), ref, folder) as git:
+            if (commit := await git.commit()) != kept:
+                # Half a checkout must never be pushed as if the rest had been deleted.
+                await store.write(Delete(CHECKOUTS, owner))
+                await git.check_out()
+                made = {"commit": commit, "repo": repo, "parent": commit}
+                await store.write(Put(CHECKOUTS, owner, made, session_id=owner))
         return commit
 
     async def push_branch(self, branch: str, message: str) -> str:
@@ -178,6 +192,16 @@ class Bound:
             self.repo, head=branch, base=base, title=defuse(title, self.forge), body="".join(parts), draft=draft
         )
 
+    async def _diff(self, pr: PullRequest) -> Diff:
+        async def read() -> Diff:
+            changes = await self.forge.changes(pr)
+            # The forge lists whatever the head is at each request.
+            if not same_commit((await self.details()).head_sha, pr.head_sha):
+                raise ConflictError("The head moved while the changes were read. End the turn.", code="head_moved")
+            return await asyncio.to_thread(Diff, changes)
+
+        return await self.forge.kept_diffs.get((pr.repo, pr.number, pr.head_sha, pr.base_ref, pr.base_sha), read)
+
     async def _unmoved(self) -> PullRequest:
         pr = await self.details()
         if self.head_sha and not same_commit(pr.head_sha, self.head_sha):
@@ -201,5 +225,5 @@ class Bound:
 
     def _owner(self) -> str:
         if self._ctx.session is None:
-            raise InvalidError("A checkout needs a session.")
+            raise InvalidError("This needs a session.")
         return self._ctx.session.root_id or self._ctx.session.session_id

@@ -235,7 +235,7 @@ class ForgeChannel(WebhookChannel):
         posting.thread_at(to)
 
     async def render(self, item: Outgoing, ctx: Context) -> Sequence[str]:
-        return await posting.render(self.forge, item)
+        return await posting.render(self.forge, item, ctx.host.store)
 
     async def post(self, part: Part, ctx: Context) -> str:
         return await posting.post(self.forge, part, owner=f"{ctx.host.project.name}/{self.name}")

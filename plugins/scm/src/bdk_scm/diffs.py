@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from bdk_scm.model import ChangedFile
+from bdk.text import printable
+from bdk_scm.model import ChangedFile, Changes
 
 PAGE_CHARS = 24_000
+WITHHELD = "binary or too large"
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
@@ -76,12 +78,31 @@ class Page(NamedTuple):
     paths: list[str]
 
 
+class Diff:
+    def __init__(self, changes: Changes) -> None:
+        self.changes = changes
+        self.pages = diff_pages(changes.files)
+        self._files: dict[str, list[Page]] = {}
+
+    def pages_of(self, path: str | None) -> list[Page]:
+        """One file's, or with `None` all."""
+        if path is not None and path not in self._files:
+            self._files = {path: diff_pages([file for file in self.changes.files if file.path == path])}
+        return self.pages if path is None else self._files[path]
+
+
+def shown_path(path: str) -> str:
+    """On one line, so that a file's name cannot pass for another file."""
+    return printable(path).replace("\n", "\\n")
+
+
 def diff_pages(files: list[ChangedFile]) -> list[Page]:
     """Every patch, with line numbers in the margin. A file that does not fit goes on under a repeated heading."""
     pages: list[tuple[list[str], list[str]]] = []
     size = PAGE_CHARS
     for file in files:
-        heading = f"=== {file.path} ({file.status}{f' from {file.old_path}' if file.old_path else ''})"
+        origin = f" from {shown_path(file.old_path)}" if file.old_path else ""
+        heading = f"=== {shown_path(file.path)} ({file.status}{origin}{f', {WITHHELD}' if file.patch is None else ''})"
         for index, row in enumerate([heading, *_rows(file.patch or "")]):
             if size + len(row) >= PAGE_CHARS:
                 pages.append(([f"{heading}, continued"], [file.path]) if index else ([], []))

@@ -2,13 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from attrs import evolve
-
-from bdk.errors import ConflictError, UnauthenticatedError
+from bdk.errors import UnauthenticatedError
+from bdk_scm.keeping import Keeper
 from bdk_scm.model import (
     Changes,
     Comment,
@@ -19,15 +17,11 @@ from bdk_scm.model import (
     Status,
     Thread,
     User,
-    same_commit,
 )
 from bdk_scm.text import TEAM_MENTIONS
 
 if TYPE_CHECKING:
     from bdk_scm.api import Api
-
-KEPT_CHANGES = 8
-KEPT_SECONDS = 300
 
 
 class Forge(ABC):
@@ -49,6 +43,7 @@ class Forge(ABC):
 
     def __init__(self, api: "Api") -> None:
         self.api = api
+        self.kept_diffs, self.kept_texts = Keeper(), Keeper()
         self._me: User | None = None
 
     @property
@@ -154,24 +149,6 @@ class Forge(ABC):
     @abstractmethod
     async def remote(self, repo: str) -> GitRemote:
         """Where git fetches and pushes over HTTP."""
-
-    async def kept_changes(self, pr: PullRequest) -> Changes:
-        """`changes`, kept for a while: a model reads them page by page, and each listing can take 100 requests."""
-        return await self._kept(evolve(pr, labels=tuple(pr.labels)))
-
-    @cached_property
-    def _kept(self) -> Callable[[PullRequest], Awaitable[Changes]]:
-        from async_lru import alru_cache
-
-        @alru_cache(maxsize=KEPT_CHANGES, ttl=KEPT_SECONDS)
-        async def read(pr: PullRequest) -> Changes:
-            changes = await self.changes(pr)
-            # The forge lists whatever the head is at each request.
-            if not same_commit((await self.pull_request(pr.repo, pr.number)).head_sha, pr.head_sha):
-                raise ConflictError("The head moved while the changes were read. End the turn.", code="head_moved")
-            return changes
-
-        return read
 
     def holder_of_head(self, pr: PullRequest) -> str:
         """The repository from which the head can be read. Override it if a fork's commits stay in the fork."""

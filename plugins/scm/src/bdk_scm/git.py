@@ -22,20 +22,12 @@ _INHERITED = re.compile(r"PATH|TMPDIR|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)|
 _SETTINGS = {"core.symlinks": "false", "http.followRedirects": "false", "gc.auto": "0", "maintenance.auto": "false"}
 
 
-async def check_out(remote: GitRemote, ref: str, folder: Path) -> str:
-    """Replace `folder` with the files at `ref`, and return the commit. Links become plain files."""
-    async with _fetched(remote, ref, folder) as git:
-        await asyncio.to_thread(_empty, folder)
-        await git.run("read-tree", "--reset", "-u", "FETCH_HEAD")
-        return await git.run("rev-parse", "FETCH_HEAD^{commit}")
-
-
 async def push_changes(
     source: GitRemote, parent: str, folder: Path, target: GitRemote, *, branch: str, message: str, author: str
 ) -> str:
     """Commit `folder` on top of `parent`, push that to `branch` without force, and return the commit."""
     await asyncio.to_thread(_require_plain, folder)
-    async with _fetched(source, parent, folder) as git:
+    async with fetched(source, parent, folder) as git:
         try:
             await git.run("check-ref-format", f"refs/heads/{branch}")
         except BdkError:
@@ -73,9 +65,9 @@ def _access(remote: GitRemote) -> dict[str, str]:
     return {"http.extraHeader": f"Authorization: {remote.authorization}"} if remote.authorization else {}
 
 
-class _Git:
+class Git:
     def __init__(self, home: Path, work_tree: Path) -> None:
-        self.home = home
+        self.home, self._work_tree = home, work_tree
         self._env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)} | {
             "GIT_DIR": str(home),
             "GIT_WORK_TREE": str(work_tree),
@@ -83,6 +75,15 @@ class _Git:
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_ALLOW_PROTOCOL": "http:https",
         }
+
+    async def commit(self) -> str:
+        """The one that was fetched."""
+        return await self.run("rev-parse", "FETCH_HEAD^{commit}")
+
+    async def check_out(self) -> None:
+        """Replace the folder with that commit's files. Links become plain files."""
+        await asyncio.to_thread(_empty, self._work_tree)
+        await self.run("read-tree", "--reset", "-u", "FETCH_HEAD")
 
     async def run(self, *args: str, settings: dict[str, str] | None = None) -> str:
         """Settings go through the environment, which unlike arguments is hidden from other users."""
@@ -110,9 +111,9 @@ class _Git:
 
 
 @asynccontextmanager
-async def _fetched(remote: GitRemote, ref: str, work_tree: Path) -> AsyncIterator[_Git]:
+async def fetched(remote: GitRemote, ref: str, work_tree: Path) -> AsyncIterator[Git]:
     with tempfile.TemporaryDirectory(prefix="bdk-git-") as home:
-        git = _Git(Path(home), work_tree)
+        git = Git(Path(home), work_tree)
         await git.run("init", "--quiet", "--template=")
         # Files keep their stored bytes, or a push could change the line endings of some that nobody touched.
         Path(home, "info").mkdir()

@@ -16,7 +16,7 @@ from bdk.threads import call
 from bdk_scm.binding import Subject
 from bdk_scm.events import CheckEvent, CommentEvent, Event, IssueEvent, PullRequestEvent, PushEvent, ReviewEvent
 from bdk_scm.forge import Forge
-from bdk_scm.model import User, same_commit
+from bdk_scm.model import BRANCH_PREFIX, User, same_commit
 from bdk_scm.text import untag
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Handling:
         if not self._forge.authenticated or not event.sender.is_same(await self._forge.me()):
             return False
         if self._access.shared_account:
-            return isinstance(event, CheckEvent) and event.title.startswith("bdk/")
+            return _is_agents_work(event)
         log.info("Ignoring %s on %s: it comes from the agent's own account.", event.name, event.conversation)
         return True
 
@@ -185,6 +185,18 @@ class Handling:
             attributes={"scm": asdict(subject)},
         )
         return [message]
+
+
+def _is_agents_work(event: Event) -> bool:
+    """Of what a shared account does, the agent's statuses, and the commits on its branches."""
+    match event:
+        case CheckEvent():
+            return event.title.startswith("bdk/")
+        case PushEvent():
+            return (event.branch or "").startswith(BRANCH_PREFIX)
+        case PullRequestEvent(action="opened" | "updated"):
+            return event.head_ref.startswith(BRANCH_PREFIX)
+    return False
 
 
 def _subject(event: Event) -> Subject:

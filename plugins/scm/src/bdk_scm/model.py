@@ -123,6 +123,10 @@ class GitRemote:
     """The value of the `Authorization` header."""
 
 
+BRANCH_PREFIX = "bdk/"
+"""Of the branches that a model pushes."""
+
+
 def same_commit(one: str, other: str) -> bool:
     """Bitbucket Cloud cuts hashes to 12 characters."""
     return bool(one and other) and (one.startswith(other) or other.startswith(one))

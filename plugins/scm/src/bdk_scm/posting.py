@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from bdk.channels import Outgoing, Part
 from bdk.errors import InvalidError, NotFoundError
+from bdk.store import Store
 from bdk_scm.binding import Subject, own_comments
+from bdk_scm.coverage import gap_of
 from bdk_scm.forge import Forge
 from bdk_scm.model import Thread, same_commit
 from bdk_scm.text import comment_parts, digest, tagged, untag
@@ -28,7 +30,7 @@ def _is_summary(item: Outgoing) -> bool:
     return item.kind == "reply" and _subject(item).summary
 
 
-async def render(forge: Forge, item: Outgoing) -> list[str]:
+async def render(forge: Forge, item: Outgoing, store: Store) -> list[str]:
     subject, text = _subject(item), item.text
     if subject.thread is None or not text.strip():
         return []
@@ -41,6 +43,8 @@ async def render(forge: Forge, item: Outgoing) -> list[str]:
         head = (await forge.pull_request(subject.repo, subject.thread.number)).head_sha
         if not same_commit(head, subject.head_sha):
             text = f"I reviewed {subject.head_sha[:12]}, but the head is now {head[:12]}, so I left that review out."
+        elif item.event and (gap := await gap_of(store, item.event.session_id, subject.head_sha)):
+            text = f"> {gap}\n\n{text}"
     return comment_parts(text, forge)
 
 

@@ -10,7 +10,15 @@ from typing import Any
 import httpx
 from attrs import evolve
 
-from bdk.errors import ForbiddenError, InvalidError, NotFoundError, UnauthenticatedError, UnavailableError
+from bdk.errors import (
+    BdkError,
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    TooLargeError,
+    UnauthenticatedError,
+    UnavailableError,
+)
 from bdk.text import shorten
 from bdk_bitbucket.cloud.payloads import comment_fields, page_of, pull_fields, user_of
 from bdk_bitbucket.forge import STATUS_STATES, Bitbucket, BitbucketApi, build_of, pull_number, split_repo
@@ -18,7 +26,18 @@ from bdk_bitbucket.model import Build, Commit, PullState, Ref, RefKind, Reposito
 from bdk_bitbucket.plugin import ACCOUNT, EMAIL, TOKEN
 from bdk_bitbucket.sites import Site
 from bdk_scm.api import basic, segment, segments
-from bdk_scm.model import Comment, GitRemote, InlineComment, MergeMethod, PullRequest, Status, Thread, User
+from bdk_scm.model import (
+    ChangedFile,
+    Changes,
+    Comment,
+    GitRemote,
+    InlineComment,
+    MergeMethod,
+    PullRequest,
+    Status,
+    Thread,
+    User,
+)
 from bdk_scm.text import digest
 
 MAX_REMEMBERED_HASHES = 1000
@@ -91,6 +110,18 @@ class Cloud(Bitbucket):
 
     def holder_of_head(self, pr: PullRequest) -> str:
         return pr.head_repo or pr.repo
+
+    async def changes(self, pr: PullRequest) -> Changes:
+        """The diff is one document, on which Cloud may give up. The list of files is paged, so it has them all."""
+        listed = [each async for each in self.listing(pr.repo, f"/pullrequests/{pr.number}/diffstat", pagelen=500)]
+        try:
+            files = (await super().changes(pr)).files
+        except BdkError as error:
+            if not isinstance(error, TooLargeError) and " answered 555 " not in error.message:
+                raise
+            files = []
+        shown = {path for file in files for path in (file.path, file.old_path)}
+        return Changes(files + [file for file in map(_withheld_file, listed) if file.path not in shown])
 
     async def diff(self, repo: str, number: int) -> bytes:
         return (await self.api.request("GET", f"{self.path_of(repo)}/pullrequests/{number}/diff", headers=_ANY)).content
@@ -235,6 +266,17 @@ def _uuid(login: str, members: list[User]) -> str:
 
 def _pull_request(data: Any) -> PullRequest:
     return PullRequest(repo=data["destination"]["repository"]["full_name"], raw=data, **pull_fields(data))
+
+
+def _withheld_file(stat: Any) -> ChangedFile:
+    status: Any = stat["status"] if stat["status"] in ("added", "removed", "renamed") else "modified"
+    return ChangedFile(
+        path=(stat.get("new") or stat["old"])["path"],
+        status=status,
+        old_path=stat["old"]["path"] if status == "renamed" else None,
+        additions=stat.get("lines_added", 0),
+        deletions=stat.get("lines_removed", 0),
+    )
 
 
 def _comment(data: Any) -> Comment:

@@ -37,8 +37,6 @@ class Run(Command[Any]):
                 if not (value.isdecimal() and len(value) < 19):
                     raise UsageError(f"'{shorten(value, 40)}' is not a number. {schema['description']}")
                 value = int(value)
-            if value is not None and "enum" in schema and key not in self.positionals:
-                value = self.choice_option(key.replace("_", "-"), schema["enum"])
             given[key] = value
         return given
 

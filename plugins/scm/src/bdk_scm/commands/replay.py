@@ -85,8 +85,9 @@ class Replay(ForgeCommand[ReplayResult]):
         deliveries = []
         async with local_client() as client:
             for webhook in webhooks:
-                body = json.dumps(webhook.payload, indent=2).encode() + b"\n"
-                file = self._save(webhook, body)
+                # As compact as a forge sends it, or a payload within the server's limit could outgrow it.
+                text = json.dumps(webhook.payload, separators=(",", ":"), ensure_ascii=False)
+                body, file = text.encode(errors="backslashreplace"), self._save(webhook)
                 takers = [each for each in destinations if each.events is None or webhook.event in each.events]
                 if destinations and not takers:
                     self.console.warn(f"No channel has a handler for {webhook.event}.")
@@ -158,13 +159,13 @@ class Replay(ForgeCommand[ReplayResult]):
             raise UsageError(f"Say which one event {file.name} is, as in --events {self.supported[0]}.")
         return Webhook(events[0], payload)
 
-    def _save(self, webhook: Webhook, body: bytes) -> str | None:
+    def _save(self, webhook: Webhook) -> str | None:
         if (folder := self.path_option("out")) is None:
             return None
         file = folder / f"{webhook.event.replace(':', '.')}.json"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(body)
+            file.write_text(json.dumps(webhook.payload, indent=2) + "\n")
         except OSError as error:
             raise InvalidError(f"Cannot write {file}: {error.strerror}.") from None
         return str(file)

@@ -8,8 +8,8 @@ from wcmatch import glob
 from bdk import Context, ToolError, tool
 from bdk_scm.binding import FOLDER
 from bdk_scm.extensions import bound_if_any
+from bdk_scm.model import BRANCH_PREFIX
 from bdk_scm.text import digest
-from bdk_scm.tools import BRANCH_PREFIX
 
 from ..extension import settings
 
