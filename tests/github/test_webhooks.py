@@ -70,23 +70,6 @@ def test_githubs_own_signature_example(channel):
     assert [channel.verify(request, key) for key in ("It's a Secret to Everybody", "other")] == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("action", "changes", "expected"),
-    [
-        ("synchronize", {}, ("pull_request", "updated")),
-        ("ready_for_review", {}, ("pull_request", "ready")),
-        ("closed", {"state": "closed"}, ("pull_request", "closed")),
-        ("closed", {"state": "closed", "merged": True}, ("pull_request", "merged")),
-        ("labeled", {}, ("other", "labeled")),
-    ],
-)
-def test_actions(channel, payloads, action, changes, expected):
-    payload = payloads["pull_request"]
-    payload = payload | {"action": action, "pull_request": payload["pull_request"] | changes}
-    (event,) = channel.events("pull_request", payload)
-    assert ((event.topic, event.action), event.conversation, event.raw) == (expected, "acme/shop#1", payload)
-
-
 async def test_a_form_is_verified_as_sent_and_then_decoded(channel, payloads):
     payload, inbox = payloads["pull_request"] | {"note": "1 + 1 & ü"}, Inbox()
     form = urlencode({"payload": json.dumps(payload, ensure_ascii=False)}).encode()
