@@ -107,9 +107,11 @@ def test_connections_that_wait_together_are_accepted_together():
     assert {peer for _, peer in served} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize(
-    "sent", [b"", b"\r\n", b"GET / HTTP/1.1\r\nHo", b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf"]
-)
+POST = b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 900000\r\n\r\n"
+
+
+# The largest is enough for uvicorn to pause reading.
+@pytest.mark.parametrize("sent", [b"", b"\r\n", POST[:20], POST + b"half", POST + bytes(66_000)], ids=len)
 async def test_a_client_that_falls_silent_within_a_request_is_let_go(sent, monkeypatch):
     monkeypatch.setattr("bdk_server.web.running.KEEP_ALIVE_SECONDS", 0.02)
     with listen("127.0.0.1", 0) as listener:
@@ -132,6 +134,21 @@ async def test_a_client_that_waits_for_its_answer_or_holds_a_websocket_is_kept(m
             async with HttpServer(slow_app, listener).running():
                 assert (await asyncio.to_thread(plain.recv, 12)) == b"HTTP/1.1 200"
                 assert (await asyncio.to_thread(upgraded.recv, 12)) == b"HTTP/1.1 101"
+
+
+@pytest.mark.parametrize("connection", ["close", "keep-alive"])
+async def test_a_client_that_never_reads_the_end_of_a_short_answer_is_let_go(connection, monkeypatch):
+    """It is more than the kernel holds, and too little for the transport to pause."""
+    monkeypatch.setattr("bdk_server.web.running.STALL_SECONDS", 0.02)
+    with listen("127.0.0.1", 0) as listener, socket.socket() as deaf:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        deaf.connect(listener.getsockname())
+        deaf.sendall(f"GET / HTTP/1.1\r\nHost: a\r\nConnection: {connection}\r\n\r\n".encode())
+        async with HttpServer(Response(bytes(60_000)), listener).running() as server, asyncio.timeout(20):
+            state = server._uvicorn.server_state
+            while state.connections or not state.total_requests:
+                await asyncio.sleep(0.01)
 
 
 async def slow_app(scope, receive, send):

@@ -113,38 +113,40 @@ class _BoundedProtocol(HttpToolsProtocol):
     """On its own, uvicorn buffers a request's head without limit, and waits for ever for a client to send or read."""
 
     _head_bytes: int | None = None
-    _stall: asyncio.TimerHandle | None = None
+    _stall: asyncio.TimerHandle
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._expect_more()
+        self._watch_for_stall()
 
-    def _expect_more(self) -> None:
-        """With uvicorn's timer for idle connections, which any data cancels."""
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stall.cancel()
         self._unset_keepalive_if_required()
-        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
+        super().connection_lost(exc)
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._watch_for_stall(None)
+        self._stall.cancel()
+        self._watch_for_stall()
 
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        self._stop_watching()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_watching()
-        super().connection_lost(exc)
-
-    def _watch_for_stall(self, unsent_before: int | None) -> None:
-        if (unsent := self.transport.get_write_buffer_size()) == unsent_before:
+    def _watch_for_stall(self, unsent_before: int = 0) -> None:
+        """Not only while paused: closing also waits for the last few bytes to be read."""
+        unsent = self.transport.get_write_buffer_size()
+        if 0 < unsent == unsent_before:
             self.transport.abort()
-        elif unsent:
+        elif unsent or not self.transport.is_closing():
             self._stall = self.loop.call_later(STALL_SECONDS, self._watch_for_stall, unsent)
 
-    def _stop_watching(self) -> None:
-        if self._stall:
-            self._stall.cancel()
+    def _expect_more(self) -> None:
+        """With uvicorn's timer for idle connections, which any data cancels."""
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self._on_silence)
+
+    def _on_silence(self) -> None:
+        if self.flow.read_paused:  # It is the app that keeps the client waiting.
+            self._expect_more()
+        else:
+            self.timeout_keep_alive_handler()
 
     def data_received(self, data: bytes) -> None:
         # The read in which a head begins is not counted, as it may hold the end of the request before.
@@ -153,9 +155,7 @@ class _BoundedProtocol(HttpToolsProtocol):
         super().data_received(data)
         if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The URL and headers are over the limit of {MAX_HEAD_BYTES // 2**10} KiB.")
-        is_our_turn = self.flow.read_paused or (
-            self.cycle and not (self.cycle.more_body or self.cycle.response_complete)
-        )
+        is_our_turn = self.cycle and not (self.cycle.more_body or self.cycle.response_complete)
         if not is_our_turn and self.transport.get_protocol() is self:  # A WebSocket has a protocol of its own.
             self._expect_more()
 
