@@ -3,14 +3,15 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from attrs import frozen
+from starlette.requests import HTTPConnection
 
 from bdk.errors import ForbiddenError, UnauthenticatedError
 from bdk.redaction import redactor
-from bdk.serving import ServerSettings
+from bdk.serving import Mount, ServerSettings
 from bdk.sessions import ANONYMOUS_PRINCIPAL, OPERATOR, Caller
 from bdk_server.web.peers import has_foreign_origin, why_not_loopback
 
@@ -87,6 +88,16 @@ class Access:
             remedy = "Start the server with --bearer-token or --allow-anonymous."
             return Admission(None, f"Only local requests are admitted, and this one is not: {doubt}. {remedy}")
         return _AS_OPERATOR
+
+
+def operator_only(mount: Mount) -> Callable[[HTTPConnection], Awaitable[None]]:
+    """A FastAPI dependency."""
+
+    async def check(request: HTTPConnection) -> None:
+        if not mount.caller(request.scope).is_operator:
+            raise ForbiddenError("Only the operator may use this route. Use the server's bearer token.")
+
+    return check
 
 
 def _digest(token: bytes) -> bytes:

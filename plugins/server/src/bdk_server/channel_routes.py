@@ -14,7 +14,7 @@ from bdk_runtime.channels import parked
 from bdk_runtime.channels.caps import meter_of
 from bdk_runtime.channels.inbox import StoredInbox
 from bdk_runtime.channels.lookup import channel_named
-from bdk_server.timer_routes import operator_only
+from bdk_server.access import operator_only
 
 
 def router(mount: Mount) -> APIRouter:

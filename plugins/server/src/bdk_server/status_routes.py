@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Query, Request
 
 from bdk.errors import BdkError
 from bdk.wire import to_json
+from bdk_server.access import operator_only
 from bdk_server.mount import AgentMount
 from bdk_server.server import AgentServer
-from bdk_server.timer_routes import operator_only
 
 
 def agent_health(mount: AgentMount) -> APIRouter:

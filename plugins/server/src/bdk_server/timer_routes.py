@@ -3,25 +3,18 @@
 Every agent gets these routes, so what they need is imported when one is called.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends
 
-from bdk.errors import ForbiddenError, NotFoundError
+from bdk.errors import NotFoundError
 from bdk.host import Host
 from bdk.serving import Mount
 from bdk.text import shorten
 from bdk.timers import Reminder
 from bdk.wire import to_json
-
-
-def operator_only(mount: Mount) -> Callable[[Request], Awaitable[None]]:
-    async def check(request: Request) -> None:
-        if not mount.caller(request.scope).is_operator:
-            raise ForbiddenError("Only the operator may use this route. Use the server's bearer token.")
-
-    return check
+from bdk_server.access import operator_only
 
 
 def router(mount: Mount) -> APIRouter:
