@@ -6,6 +6,8 @@ from typing import Any, Protocol, TypeVar
 
 from attrs import frozen
 
+from bdk.tools import mark_on
+
 from bdk.times import Duration
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,12 +47,12 @@ def reminder(function: Function) -> Function:
 
 def schedule_options(value: object) -> ScheduleOptions | None:
     """What `@schedule` was given, if `value` is a function that it marked."""
-    options = getattr(value, "__bdk_schedule__", None)
+    options = mark_on(value, "__bdk_schedule__")
     return options if isinstance(options, ScheduleOptions) else None
 
 
 def is_reminder_handler(value: object) -> bool:
-    return getattr(value, "__bdk_reminder__", None) is True
+    return mark_on(value, "__bdk_reminder__") is True
 
 
 @frozen(kw_only=True)
