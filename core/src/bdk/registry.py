@@ -73,14 +73,13 @@ class Declared(Mapping[str, Spec]):
 class Registry:
     def __init__(self, packs: list[Pack]) -> None:
         self.packs = packs
+        self._claims: dict[type, dict[str, list[tuple[str, Any]]]] = {}
+        for pack in packs:
+            for spec in pack.declarations:
+                self._claims.setdefault(type(spec), {}).setdefault(spec.name, []).append((pack.name, spec))
 
     def declared(self, kind: type[Spec]) -> Declared[Spec]:
-        claims: dict[str, list[tuple[str, Spec]]] = {}
-        for pack in self.packs:
-            for spec in pack.declarations:
-                if type(spec) is kind:
-                    claims.setdefault(spec.name, []).append((pack.name, spec))  # type: ignore[attr-defined]
-        return Declared(claims)
+        return Declared(self._claims.get(kind, {}))
 
     def clashes(self) -> list[str]:
         """A sentence for each name that two packs claim. Packs may share a setting."""

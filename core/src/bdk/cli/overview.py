@@ -1,7 +1,10 @@
 """Help for the whole shell and for a group of commands, from the table of names alone."""
 
+from itertools import groupby
+from operator import itemgetter
+
 from bdk import registry
-from bdk.cli.routing import commands, next_words, summaries
+from bdk.cli.routing import commands, summaries
 from bdk.plugin import GroupSpec
 from bdk.text import table
 
@@ -9,11 +12,11 @@ from bdk.text import table
 def overview() -> str:
     claims = commands().claims
     sections: dict[str, list[tuple[str, str]]] = {}
-    for word in next_words(""):
-        names = [name for name in claims if name.split()[0] == word]
-        pack, spec = claims[word if word in claims else names[0]][0]
+    for word, group in groupby(sorted(map(str.split, claims)), itemgetter(0)):
+        names = list(group)
+        pack, spec = claims[" ".join(names[0])][0]
         summary = spec.summary if word in claims else group_summary(word)
-        if below := next_words(word):
+        if below := dict.fromkeys(words[1] for words in names if words[1:]):
             summary = f"{summary} Subcommands: {', '.join(below)}.".strip()
         sections.setdefault(pack, []).append((word, summary))
     width = max((len(word) for rows in sections.values() for word, _ in rows), default=0)

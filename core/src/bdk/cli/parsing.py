@@ -1,6 +1,7 @@
 """Binds a command line to a command, mending the cases where cleo alone would guess."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from cleo.exceptions import CleoError
@@ -41,21 +42,20 @@ def build(spec: CommandSpec, console: Console) -> Command[Any]:
 
 def _add_from_other_packs(name: str, definition: Definition, console: Console) -> None:
     owners = dict.fromkeys(definition.option_defaults, "the command's own pack")
-    for pack in registry.installed().packs:
-        for spec in pack.declarations:
-            if type(spec) is not OptionsSpec or spec.command != name:
-                continue
-            try:
-                options = registry.load(spec.load)
-            except UnsupportedError as error:
-                console.warn(error.message)
-                continue
-            for option in options:
-                if option.name in owners and definition.option(option.name) is not option:
-                    message = f"--{option.name} of bdk {name} is claimed by {owners[option.name]} and the pack"
-                    raise ConflictError(f"{message} {pack.name}. Uninstall one.", code="name_clash")
-                owners[option.name] = f"the pack {pack.name}"
-                definition.add_option(option)
+    for pack, spec in chain(*registry.installed().declared(OptionsSpec).claims.values()):
+        if spec.command != name:
+            continue
+        try:
+            options = registry.load(spec.load)
+        except UnsupportedError as error:
+            console.warn(error.message)
+            continue
+        for option in options:
+            if option.name in owners and definition.option(option.name) is not option:
+                message = f"--{option.name} of bdk {name} is claimed by {owners[option.name]} and the pack"
+                raise ConflictError(f"{message} {pack}. Uninstall one.", code="name_clash")
+            owners[option.name] = f"the pack {pack}"
+            definition.add_option(option)
 
 
 class CommandLine:
