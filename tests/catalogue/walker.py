@@ -84,6 +84,7 @@ def take(step, place, dry_run):
 
     if described["run"]["outputSchema"] is None:
         assert described["run"]["reason"].endswith(".")
+        assert described["run"]["lineSchema"] or step.command in ("acp", "mcp", "bitbucket mcp"), "Set `emits`."
         done, changed = attempt()
         assert (done.returncode, changed) == (2, []), done
         assert "no result for --output to wrap" in done.json["error"]["message"]

@@ -45,6 +45,7 @@ class Forward(OnGitHub, ForgeCommand[None]):
         INSTALL,
     ]
     streams = "A line for each delivery: its event, its id and each channel's answer."
+    emits = Forwarded
 
     async def perform(self) -> None:
         from bdk_runtime.loading.dotenv import project_env

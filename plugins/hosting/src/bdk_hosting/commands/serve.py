@@ -30,6 +30,7 @@ class ServePlane(OperatorCommand[None]):
     """Runs the control plane and its deployments, until Ctrl-C or SIGTERM."""
 
     streams = "It prints `Listening on URL` when ready, and logs to stderr."
+    emits = Listening
     options = [
         STATE_ROOT,
         value_option("port", f"The port, or 0 for any. The default is {rules.DEFAULT_PORT}."),
