@@ -6,9 +6,8 @@ from typing import Any, Protocol, TypeVar
 
 from attrs import frozen
 
-from bdk.tools import mark_on
-
 from bdk.times import Duration
+from bdk.tools import mark_on
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
