@@ -39,7 +39,7 @@ def test_memory_counts_as_a_sum(tmp_path, code):
 
 def test_pages_that_processes_share_count_once(tmp_path):
     code = "held = b'x' * 50_000_000\nprint(open('/proc/self/oom_score_adj').read())\n" + FORK
-    assert run(tmp_path, code, stay=1.5) == ["1000"]
+    assert run(tmp_path, code, stay=2) == ["1000"]
 
 
 def test_threads_are_refused_or_ended(tmp_path):

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-CHECK_SECONDS = 0.5
+CHECK_SECONDS = 1
 _TMPFS = ("tmp", "dev")
+_NUMBER = re.compile(r"\n(Threads|Rss\w+|Pss_\w+|VmSwap|SwapPss):\s+(\d+)")
 
 
 @frozen
@@ -22,7 +23,7 @@ class Limits:
 
     def excess(self, root: Path) -> str | None:
         """What the sandbox with this root folder has too much of. It raises `OSError` once the sandbox is gone."""
-        statuses = {folder: _numbers(folder / "status") for folder in (root / "proc").glob("[0-9]*")}
+        statuses = {each: _numbers(each / "status") for each in (root / "proc").iterdir() if each.name.isdigit()}
         if sum(each.get("Threads", 0) for each in statuses.values()) > self.processes:
             return f"It had over {self.processes} processes and threads. The operator can raise --max-processes."
         files = sum(shutil.disk_usage(root / name).used for name in _TMPFS)
@@ -45,6 +46,6 @@ def _memory(processes: list[dict[str, int]], files: int) -> int:
 
 def _numbers(file: Path) -> dict[str, int]:
     with suppress(OSError):  # The process has ended.
-        found = re.findall(r"^(\w+):\s+(\d+)", file.read_bytes().decode("latin-1"), re.MULTILINE)
+        found = _NUMBER.findall(file.read_bytes().decode("latin-1"))
         return {name: int(number) for name, number in found}
     return {}
