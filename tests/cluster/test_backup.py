@@ -3,7 +3,11 @@
 import httpx
 import pytest
 
+from bdk.errors import BdkError
+from bdk.store import Put
 from bdk.testing import ScriptedModel, run, serve, write_project
+from bdk_cluster.snapshots import back_up
+from bdk_runtime.sqlite.store import open_store
 from tests.cluster.notebook import AGENT, respond, say, tool
 
 
@@ -21,6 +25,17 @@ def test_a_backup_of_a_running_server_can_be_served(tmp_path):
         with serve(project, "--state-root", backup, env=model.env) as server:
             assert httpx.get(f"{server.url}/v1/session/{session_id}/events?format=json").json()["events"] == events
             assert tool(server, session_id, "files") == {"a.txt": "one"}
+
+
+@pytest.mark.parametrize("kept", [100, -4096], ids=["all", "one page"])
+async def test_damaged_state_gives_no_backup(tmp_path, kept):
+    async with open_store(f"sqlite://{tmp_path / 'state'}") as store:
+        await store.write(*(Put("n", str(number), "x" * 100) for number in range(200)))
+    file = tmp_path / "state/state.db"
+    file.write_bytes(file.read_bytes()[:kept].ljust(file.stat().st_size, b"\xff"))
+    with pytest.raises(BdkError, match="is damaged"):
+        back_up(tmp_path / "state", tmp_path / "backup")
+    assert [path.name for path in tmp_path.iterdir()] == ["state"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from bdk.errors import ConflictError, InvalidError, NotFoundError
+from bdk.errors import BdkError, ConflictError, InvalidError, NotFoundError, UnavailableError
+from bdk.text import shorten
 from bdk_runtime.migrations import migrate_sqlite
 from bdk_runtime.sqlite.database import FILE_NAME, explain
 from bdk_runtime.sqlite.schema import MIGRATIONS
@@ -30,6 +31,9 @@ def _copy_database(folder: Path, target: Path) -> None:
     target.touch(0o600)
     with closing(sqlite3.connect(folder / FILE_NAME, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:
         live.backup(copy)
+        # Pages are copied as they are, so damage would otherwise come to light only at a restore.
+        if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise BdkError(f"The state in {folder} is damaged ({shorten(verdict)}).", code="damaged_state")
 
 
 @contextmanager
@@ -73,7 +77,9 @@ def back_up(source: Path, target: Path) -> list[Path]:
             os.sync()
             draft.replace(target)
     except (OSError, sqlite3.Error) as error:
-        raise explain(target if isinstance(error, OSError) else source, error) from error
+        if isinstance(error, OSError) or error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            raise UnavailableError(f"Cannot back up to {target}: {error}.", code="storage_failed") from error
+        raise explain(source, error) from error
     return [target / name for name in names]
 
 
