@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 from bdk.errors import BdkError, UnavailableError, UsageError
 from bdk.serving import Mount, Service
 from bdk_cluster.postgres.store import PostgresStore
-from bdk_cluster.temporal.replica import CALL, TASK, Replica, connect, heartbeats
+from bdk_cluster.temporal.replica import Replica, connect, heartbeats, start_workflow
 from bdk_cluster.temporal.timers import TemporalTimers
 from bdk_cluster.temporal.workflows import ANYWHERE, Turns
 from bdk_runtime.background import Background
@@ -182,17 +182,11 @@ class TemporalDispatcher(LocalDispatcher):
 
     async def _wake(self, session_id: str, place: str) -> None:
         """Start the session's workflow or signal it, as soon as Temporal can be reached."""
+        signal = {"start_signal": "wake", "start_signal_args": [place]}
         while True:
             try:
-                await self._client.start_workflow(
-                    Turns.run,
-                    args=[session_id, None],
-                    id=f"{self._store.schema}/{session_id}",
-                    task_queue=self._store.schema,
-                    start_signal="wake",
-                    start_signal_args=[place],
-                    task_timeout=TASK,
-                    rpc_timeout=CALL,
+                await start_workflow(
+                    self._client, self._store.schema, session_id, Turns.run, session_id, None, **signal
                 )
             except RPCError as error:
                 if self._is_reachable:

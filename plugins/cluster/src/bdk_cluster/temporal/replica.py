@@ -55,6 +55,25 @@ async def connect(address: str) -> Client:
         raise UnavailableError(f"Cannot reach Temporal at {address}: {shorten(str(error), 300)}") from None
 
 
+async def start_workflow(
+    client: Client, agent_queue: str, name: str, run: Callable[..., Awaitable[None]], *args: object, **options: Any
+) -> bool:
+    """Returns false if the agent has a workflow of that name already."""
+    try:
+        await client.start_workflow(
+            run,
+            args=args,
+            id=f"{agent_queue}/{name}",
+            task_queue=agent_queue,
+            task_timeout=TASK,
+            rpc_timeout=CALL,
+            **options,
+        )
+    except WorkflowAlreadyStartedError:
+        return False
+    return True
+
+
 @asynccontextmanager
 async def heartbeats() -> AsyncIterator[None]:
     """Tell Temporal meanwhile that the current activity is alive."""
@@ -116,19 +135,7 @@ class Replica:
             await self._client.get_workflow_handle(f"{self._queue}/lease").terminate(rpc_timeout=CALL)
 
     async def _watch(self, process: str, *, leads: bool = False) -> bool:
-        """Returns false if there is such a workflow already."""
-        try:
-            await self._client.start_workflow(
-                Watch.run,
-                args=[process, leads],
-                id=f"{self._queue}/{'lease' if leads else process}",
-                task_queue=self._queue,
-                task_timeout=TASK,
-                rpc_timeout=CALL,
-            )
-        except WorkflowAlreadyStartedError:
-            return False
-        return True
+        return await start_workflow(self._client, self._queue, "lease" if leads else process, Watch.run, process, leads)
 
     async def _watch_all(self) -> None:
         """If this replica was not watched, Temporal may have lost the others' workflows too."""

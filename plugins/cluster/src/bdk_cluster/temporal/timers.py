@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from temporalio import activity
 from temporalio.client import Client
-from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
@@ -16,7 +15,7 @@ from bdk.clock import derived_id
 from bdk.errors import describe
 from bdk.serving import Mount
 from bdk.store import Store
-from bdk_cluster.temporal.replica import CALL, HEARTBEAT, TASK, heartbeats
+from bdk_cluster.temporal.replica import HEARTBEAT, heartbeats, start_workflow
 from bdk_cluster.temporal.workflows import Alarm, alarms_of
 from bdk_runtime.channels.lanes import Lanes, Work, finish
 from bdk_runtime.timers import REMINDERS
@@ -81,15 +80,7 @@ class TemporalTimers(Timers):
 
     async def _set(self, name: str, due: float) -> bool:
         try:
-            with suppress(WorkflowAlreadyStartedError):
-                await self._client.start_workflow(
-                    Alarm.run,
-                    args=[name, due],
-                    id=f"{self._queue}/{name}",
-                    task_queue=self._queue,
-                    task_timeout=TASK,
-                    rpc_timeout=CALL,
-                )
+            await start_workflow(self._client, self._queue, name, Alarm.run, name, due)
         except RPCError:
             return False
         return True
