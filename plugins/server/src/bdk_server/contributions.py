@@ -25,10 +25,10 @@ class Contributions:
         return self.starting and isinstance(error, UsageError)
 
     def build(
-        self, kind: type[Spec], owner: object, project: Project | None, broken: dict[str, str]
+        self, kind: type[Spec], owner: object, project: Project | None, broken: dict[str, str], scope: Scope = "server"
     ) -> Iterator[tuple[Spec, Any]]:
-        """Call each factory with `owner`: a mount and its project, or the server. Failures are added to `broken`."""
-        scope: Scope = "agent" if project else "server"
+        """Call each factory with `owner`: a mount and its project, or a server. Failures are added to `broken`."""
+        scope = "agent" if project else scope
         declared = self._packs.declared(kind)
         for name, claims in declared.claims.items():
             if not any(spec.scope == scope and _applies(spec, project) for _, spec in claims):
