@@ -28,8 +28,8 @@ async def seen(ctx: Context) -> dict:
 }
 
 
-def release_hook(secret, repo, tag):
-    payload = {"action": "published", "release": {"tag_name": tag}, "repository": {"full_name": repo}}
+def release_hook(secret, repo, tag, **release):
+    payload = {"action": "published", "release": {"tag_name": tag, **release}, "repository": {"full_name": repo}}
     hook = signed("release", payload | {"sender": {"login": "someone", "type": "User"}}, secret)
     return {"content": hook.body, "headers": {**hook.headers, "X-GitHub-Delivery": tag}}
 

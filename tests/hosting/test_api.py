@@ -1,5 +1,7 @@
 """Teams, limits and inputs, on deployments that never run."""
 
+import json
+import random
 from contextlib import suppress
 from functools import partial
 
@@ -66,6 +68,39 @@ def test_without_a_public_url_only_local_users_are_served(owner):
 def test_the_limits_on_secrets(owner, values, status):
     assert owner.http.post("/v1/deployments/app/secrets", json={"values": values}).status_code == status
     assert set(values).isdisjoint(owner.http.get("/v1/deployments/app").json()["secretNames"]) == (status != 200)
+
+
+def test_refused_secrets_create_no_deployment(owner):
+    body = {"values": {f"S{number}": "x" for number in range(33)}, "create": True}
+    assert owner.http.post("/v1/deployments/crowded/secrets", json=body).status_code == 400
+    assert owner.http.get("/v1/deployments/crowded").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("route", "fields"),
+    [
+        ("POST /v1/deployments/app/releases", "repo ref path login allowDomains eventRepos application"),
+        ("POST /v1/deployments/app/upgrade", "release"),
+        ("PUT /v1/deployments/app/event-repos", "repos"),
+        ("POST /v1/deployments/app/secrets", "values unset create"),
+        ("PUT /v1/account/git/git.example", "user token shared"),
+        ("PUT /v1/account/mcp/docs", "url token grant oauthUrls"),
+        ("POST /v1/account/mcp/docs/grant", "expected grant"),
+        ("POST /v1/events", "after repos"),
+        ("POST /v1/logins", "keyName"),
+    ],
+)
+def test_any_body_is_taken_or_refused(plane, route, fields):
+    """None of the values is a repository to fetch, or a cursor to wait at."""
+    http, dice = plane.user("fuzzing").http, random.Random(0)
+    http.post("/v1/deployments/app/secrets", json={"values": {}, "create": True}).raise_for_status()
+    http.put("/v1/account/mcp/docs", json={"url": "http://localhost"}).raise_for_status()
+    plain = [None, True, -1, 2**70, 1.5, "", "A", "a/b", "a\0", "\ud800", "é" * 5000, "http://localhost"]
+    values = [*plain, *([each] for each in plain), *({key: each} for each in plain for key in ("A", "a/b"))]
+    for _ in range(40):
+        body = {name: dice.choice(values) for name in fields.split() if dice.random() < 0.7}
+        answer = http.request(*route.split(), content=json.dumps(body))
+        assert answer.is_success or (answer.is_client_error and answer.json()["message"]), body
 
 
 def test_secrets_by_command(owner):

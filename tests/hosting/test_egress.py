@@ -1,5 +1,7 @@
 """The proxy's rules, in process, against servers on loopback."""
 
+import asyncio
+import random
 import socket
 from contextlib import asynccontextmanager
 from ipaddress import ip_network
@@ -71,3 +73,19 @@ def test_a_wildcard_covers_whole_labels_below_it(label, name):
     policy = Policy(domains=(f"*.{name}.com",))
     assert policy.lists(f"{label}.{name}.com", 443)
     assert not any(policy.lists(host, 443) for host in (f"{name}.com", f"{label}{name}.com", f"a.{name}.com.{label}"))
+
+
+async def test_any_request_to_a_closed_proxy_is_refused():
+    """Nothing is listed, so no name is looked up."""
+    dice, listener, statuses = random.Random(0), socket.create_server(("127.0.0.1", 0)), set()
+    egress, address = Egress(Policy(), lambda _: None), listener.getsockname()
+    await egress.serve(listener, [])
+    pieces = [*"@:/[]?#%. \0\xff\xa0\n", "a.localhost", "::1", "99999", "80", "\r\nHost: x"]
+    for _ in range(300):
+        target = "".join(dice.choices(pieces, k=dice.randint(0, 4)))
+        reader, writer = await asyncio.open_connection(*address)
+        writer.write(f"{dice.choice(['CONNECT ', 'GET http://', ''])}{target} HTTP/1.1\r\n\r\n".encode("latin-1"))
+        statuses.add((await reader.read())[:12])
+        writer.close()
+    egress.close()
+    assert statuses == {b"HTTP/1.1 400", b"HTTP/1.1 403"}

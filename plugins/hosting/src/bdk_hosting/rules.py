@@ -123,6 +123,11 @@ def secret_value(name: str, value: str) -> str:
     return value
 
 
+def secret_count(count: int) -> None:
+    if count > MAX_SECRETS:
+        raise InvalidError(f"A deployment holds at most {MAX_SECRETS} secrets, and this would make {count}.")
+
+
 def label(text: str, what: str) -> str:
     if not (text := text.strip()) or len(text) > 254 or not text.isprintable():
         raise _invalid(what, text, "use one line of at most 254 characters")

@@ -6,7 +6,7 @@ from attrs import Factory, frozen
 from fastapi import APIRouter, Path, Query, Request
 
 from bdk.clock import new_id
-from bdk.errors import ConflictError, InvalidError, NotFoundError
+from bdk.errors import ConflictError, NotFoundError
 from bdk.text import shorten
 from bdk.wire import to_json
 from bdk_hosting import rules
@@ -156,9 +156,9 @@ def _add_secrets(routes: APIRouter, plane: Plane) -> None:
         asked = await read_json(request, _Secrets)
         for name, value in asked.values.items():
             rules.secret_value(rules.secret_name(name), value)
+        rules.secret_count(len(asked.values))  # Before a deployment is made for them.
         supervisor = _change(plane, request, create=asked.create)
-        if (count := len({*vault.created(supervisor.record.id), *asked.values} - {*asked.unset})) > rules.MAX_SECRETS:
-            raise InvalidError(f"A deployment holds at most {rules.MAX_SECRETS} secrets, and this would make {count}.")
+        rules.secret_count(len({*vault.created(supervisor.record.id), *asked.values} - {*asked.unset}))
         with plane.database.transaction():
             for name, value in asked.values.items():
                 vault.put(supervisor.record.id, name, value)
