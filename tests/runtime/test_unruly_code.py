@@ -126,3 +126,12 @@ async def test_plain_functions_get_a_bounded_number_of_threads(monkeypatch):
     assert len(entered) == 2
     go.set()
     assert await calls == [True] * 5
+
+
+@pytest.mark.parametrize("arguments", ["'custom.seen', [1]", "'custom.seen', None", r"'custom.\udc80', {}"])
+async def test_an_event_that_could_not_be_read_back_is_refused(start, arguments):
+    source = f'from bdk import tool\n@tool\nasync def note(ctx):\n    "Note."\n    await ctx.record({arguments})'
+    agent = await start([call("note"), "Done."], {"bot/tools/note.py": source})
+    events = await agent.ask()
+    assert "An event needs" in agent.heard[-1]
+    assert await agent.target.events(events[0].session_id) == events

@@ -117,7 +117,10 @@ class RunContext:
             raise InvalidError(f"Cannot record {event_type!r}. Start the name of your own event type with 'custom.'.")
         if self._record is None:
             raise InvalidError("Only a tool call in a session can record an event.")
-        await self._record(event_type, loggable(data))
+        # Anything else would be stored, and the log could never be read again.
+        if not (isinstance(data := loggable(data), dict) and event_type.isprintable()):
+            raise InvalidError("An event needs a printable type, and data that is a JSON object, such as a dict.")
+        await self._record(event_type, data)
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         if threading.get_ident() == self.host.loop_thread:
