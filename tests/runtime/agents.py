@@ -54,6 +54,8 @@ async def misbehave(how: str) -> object:
         sys.exit(3)
     if how == "cancel":
         raise asyncio.CancelledError
+    if how == "group":
+        raise BaseExceptionGroup("A task group", [SystemExit()])
     if how == "nest":
         return json.loads("[" * 600 + "]" * 600)
     if how == "surrogate":

@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from bdk import threads
 from bdk.testing import call
 from bdk.trajectory import Trajectory
@@ -25,7 +27,6 @@ async def audit(event, ctx):
     await asyncio.sleep(0.05)
     with open(ctx.host.project.root / "effects", "a") as file:
         print(event.type, file=file)
-    raise asyncio.CancelledError
 """
 
 
@@ -43,8 +44,9 @@ async def test_slow_hooks_leave_threads_for_tools(start, monkeypatch):
         hook.released.set()
 
 
-async def test_a_hook_that_is_cancelled_costs_no_later_event(start):
-    agent = await start(["Done."], {"bot/hooks/audit.py": CANCELLED})
+@pytest.mark.parametrize("failure", ["asyncio.CancelledError", "BaseExceptionGroup('', [asyncio.CancelledError()])"])
+async def test_a_hook_that_is_cancelled_costs_no_later_event(start, failure):
+    agent = await start(["Done."], {"bot/hooks/audit.py": f"{CANCELLED}    raise {failure}"})
     await agent.ask()
     await agent.close()
     assert agent.effects == ["turn.started", "turn.completed"]

@@ -49,9 +49,10 @@ async def test_a_model_that_fails_as_it_is_interrupted_leaves_one_task_on_the_ne
     assert agent.effects == ["a"]
 
 
-async def test_a_cancellation_that_leaks_from_a_model_fails_the_turn(start, monkeypatch):
+@pytest.mark.parametrize("leak", [asyncio.CancelledError(), BaseExceptionGroup("", [asyncio.CancelledError()])])
+async def test_a_cancellation_that_leaks_from_a_model_fails_the_turn(start, monkeypatch, leak):
     async def leaky(*_):
-        raise asyncio.CancelledError
+        raise leak
 
     agent = await start()
     monkeypatch.setattr(agent.model, "respond", leaky)

@@ -47,6 +47,7 @@ async def test_reads_run_together_off_the_loop_and_writes_in_order(start):
         (call("misbehave", how="refuse"), "No such order."),
         (call("misbehave", how="exit"), "SystemExit: 3"),
         (call("misbehave", how="cancel"), "was cancelled"),
+        (call("misbehave", how="group"), "A task group"),
         (call("misbehave", how="nest"), "nested over 128 levels"),
         (call("echo", text=json.loads("[" * 200 + "]" * 200)), "must be a JSON object"),
         (call("misbehave", how="hang"), "timed out after 0.05 s"),

@@ -5,6 +5,9 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
+NO_FAILURES = (KeyboardInterrupt, GeneratorExit)
+"""The process is ending. Others' code can raise any other `BaseException`, as a task group does."""
+
 logger = logging.getLogger("bdk.runtime")
 
 

@@ -16,7 +16,7 @@ from bdk.events import Event
 from bdk.observers import observed_types
 from bdk.project import Project
 from bdk.sessions import Session
-from bdk_runtime.background import Background
+from bdk_runtime.background import NO_FAILURES, Background
 
 if TYPE_CHECKING:
     from bdk_runtime.host import AgentHost
@@ -68,7 +68,9 @@ class Hooks:
                 await context.lend(
                     f"The hook {hook.__name__}", partial(threads.call, hook, copy.deepcopy(event), context)
                 )
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except NO_FAILURES:
+            raise
+        except BaseException as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             logger.warning("The hook %s failed on %s: %s", hook.__name__, event.type, describe(error), exc_info=True)

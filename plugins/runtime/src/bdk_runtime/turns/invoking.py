@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from bdk.errors import BdkError, InvalidError, ToolError, describe
 from bdk.sessions import Session
 from bdk.tools import Tool, WithImages
+from bdk_runtime.background import NO_FAILURES
 from bdk_runtime.context import RunContext, loggable
 from bdk_runtime.sessions.ending import OUTCOME_UNKNOWN
 
@@ -86,9 +87,9 @@ async def invoke(tool: Tool, work: Callable[[], Awaitable[object]], context: Run
 async def _guarded(tool: Tool, work: Callable[[], Awaitable[object]]) -> Outcome:
     try:
         result = await work()
-    except Parked:
+    except (Parked, asyncio.CancelledError, *NO_FAILURES):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         if not isinstance(error, ToolError | BdkError):
             logger.warning("The tool %s failed: %s", tool.name, describe(error), exc_info=True)
         return Outcome(encodable(describe(error)), is_error=True)

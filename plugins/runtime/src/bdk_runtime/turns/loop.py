@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from bdk.engines import Engine
 from bdk.errors import BdkError, InvalidError, describe
 from bdk.models import ContextOverflowError
+from bdk_runtime.background import NO_FAILURES
 from bdk_runtime.sessions.ending import complete_turn, fail_turn, rest
 from bdk_runtime.turns.actions import run_actions
 from bdk_runtime.turns.compaction import compact
@@ -30,7 +31,9 @@ async def run_turn(turn: Turn) -> None:
     try:
         await _prepare(turn)
         await _advance(turn)
-    except (Exception, asyncio.CancelledError) as error:
+    except NO_FAILURES:
+        raise
+    except BaseException as error:
         if turn.log.state.turn is not turn.state:
             # Ended from outside, whatever its cleanup made of that. The session's next turn has a task of its own.
             raise asyncio.CancelledError from None
