@@ -1,6 +1,7 @@
 import asyncio
 import random
 import sqlite3
+import zlib
 from contextlib import closing, suppress
 from itertools import count
 
@@ -175,6 +176,8 @@ async def test_a_log_that_cannot_be_folded_does_not_keep_the_others_from_going_o
     with closing(sqlite3.connect(agent.host.state_dir / "state.db")) as db, db:
         damage = """UPDATE chunks SET lines = CAST(replace(lines, '"text"', '"t"') AS BLOB) WHERE session_id = ?"""
         db.execute(damage, [damaged.session_id])
+        db.create_function("checksum", 1, zlib.crc32)
+        db.execute("UPDATE chunks SET crc32 = checksum(lines)")
     agent = await restart(start, agent, ["Done."])
     assert Trajectory.of(await agent.settle(sound)).ok
     assert f"Cannot recover session {damaged.session_id}" in caplog.text

@@ -173,6 +173,17 @@ async def test_damage_is_named_and_the_file_is_left_alone(connect, state, kept):
     assert file.read_bytes() == damaged
 
 
+@pytest.mark.parametrize(("sound", "changed"), [(b"Pay 100", b"Pay 900"), (b"A value", b"A \xffalue")])
+async def test_a_changed_byte_is_named_as_damage(connect, state, sound, changed):
+    async with connect() as store:
+        await store.write(save("a", 1, [0], text="Pay 100"), Put("n", "k", "A value"))
+    file = state / "state.db"
+    file.write_bytes(file.read_bytes().replace(sound, changed))
+    async with connect() as store:
+        with pytest.raises(BdkError, match="is damaged"):
+            await asyncio.gather(store.events("a"), store.get("n", "k"))
+
+
 async def test_migrations_are_atomic_and_newer_state_is_refused(connect, state, monkeypatch):
     async with connect() as store:
         await store.write(Put("n", "k", 1))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from sqlite3 import Connection
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -94,7 +95,8 @@ def _save_session(stored: StoredSession, encoded: bytes, chunk: tuple[int, bytes
     if not saved.rowcount:
         raise _stale_session(session.session_id)
     if chunk:
-        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (session.session_id, *chunk))
+        last_index, lines = chunk
+        db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", (session.session_id, last_index, crc32(lines), lines))
 
 
 def _delete_session(change: DeleteSession, db: Connection) -> None:

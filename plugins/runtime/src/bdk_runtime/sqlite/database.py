@@ -104,13 +104,14 @@ def unstorable(error: Exception) -> InvalidError:
     return InvalidError(f"The value cannot be stored: {error}.", code="unstorable")
 
 
+def damaged(folder: Path, cause: object) -> BdkError:
+    remedy = "Restore it from a backup, or move it away to start afresh."
+    return BdkError(f"The state in {folder} is damaged ({cause}). {remedy}", code="damaged_state")
+
+
 def explain(folder: Path, error: Exception) -> BdkError:
-    code = _code(error)
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, msgspec.DecodeError):
-        return BdkError(
-            f"The state in {folder} is damaged ({error}). Restore it from a backup, or move it away to start afresh.",
-            code="damaged_state",
-        )
+    if _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(folder, error)
     if _is_busy(error):
         remedy = f"Another process has kept it locked for {BUSY_SECONDS:g} seconds; stop that one."
         return UnavailableError(f"The state in {folder} is busy. {remedy}", code="storage_busy")
@@ -133,9 +134,11 @@ async def _patiently(folder: Path, attempt: Callable[[], T]) -> T:
     while True:
         try:
             return attempt()
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise damaged(folder, error) from error
         except UNSTORABLE as error:
             raise unstorable(error) from error
-        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        except (sqlite3.Error, OSError) as error:
             if not _is_busy(error) or time.monotonic() > deadline:
                 raise explain(folder, error) from error
         failures += 1

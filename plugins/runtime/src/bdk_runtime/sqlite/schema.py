@@ -22,7 +22,10 @@ CREATE INDEX sessions_by_principal ON sessions (principal, updated_at, id) WHERE
 CREATE INDEX sessions_by_root ON sessions (root_id) WHERE root_id IS NOT NULL;
 CREATE INDEX sessions_held ON sessions (id) WHERE held;
 
-CREATE TABLE chunks (session_id TEXT NOT NULL, last_index INTEGER NOT NULL, lines BLOB NOT NULL);
+-- SQLite notices damage to its structure, but not to a value.
+CREATE TABLE chunks (
+    session_id TEXT NOT NULL, last_index INTEGER NOT NULL, crc32 INTEGER NOT NULL, lines BLOB NOT NULL
+);
 CREATE INDEX chunks_in_order ON chunks (session_id, last_index);
 
 -- Every write inserts a new row, so AUTOINCREMENT keeps a version from ever coming back.

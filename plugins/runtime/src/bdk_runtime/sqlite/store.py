@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
 from unicodedata import category
+from zlib import crc32
 
 import msgspec
 
@@ -16,7 +17,7 @@ from bdk.sessions import Session
 from bdk.store import Change, DeleteSession, Enqueue, QueueItem, QueueStats, Record, Store, StoredSession
 from bdk_runtime.group_commit import Arrivals, GroupCommit
 from bdk_runtime.sqlite.changes import LIVE, Step, prepare, scope_word
-from bdk_runtime.sqlite.database import UNSTORABLE, Database, explain, unstorable
+from bdk_runtime.sqlite.database import UNSTORABLE, Database, damaged, explain, unstorable
 from bdk_runtime.sqlite.locks import Locks
 
 T = TypeVar("T")
@@ -108,9 +109,11 @@ class SqliteStore:
     async def events(self, session_id: str, start_index: int = 0) -> list[Event]:
         def read_page(db: Connection) -> list[Event]:
             page = bytearray()
-            sql = "SELECT lines FROM chunks WHERE session_id = ? AND last_index >= ? ORDER BY last_index"
+            sql = "SELECT crc32, lines FROM chunks WHERE session_id = ? AND last_index >= ? ORDER BY last_index"
             with closing(db.execute(sql, (session_id, min(start_index, 2**63 - 1)))) as chunks:
-                for (lines,) in chunks:
+                for checksum, lines in chunks:
+                    if not isinstance(lines, bytes) or crc32(lines) != checksum:
+                        raise damaged(self._folder, f"the events of session {session_id} are not as they were written")
                     page += lines
                     if len(page) >= PAGE_BYTES:
                         break
