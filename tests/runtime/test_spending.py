@@ -91,3 +91,10 @@ async def test_a_summary_that_reaches_the_output_limit_is_used_and_paid_for(star
     await agent.settle(receipt := await agent.send())
     assert of_type(await agent.ask(to=receipt), "turn.completed")[0]["usage"]["outputTokens"] == 12
     assert "HALF A SUMM" in agent.heard[0]
+
+
+async def test_a_stream_that_breaks_before_any_count_leaves_the_turn_priced(start):
+    broken = ModelError("Cut.", retryable=True, retry_after=0, partial=ModelReply(AssistantMessage("Half")))
+    script = [broken, Reply(calls=[call("echo", text="x")], cost_usd=1.0), Reply("Done.", cost_usd=1.0)]
+    agent = await start(script, max_cost_usd=5)
+    assert await totals(agent, await agent.send()) == (Usage(20, 10), 2.0)

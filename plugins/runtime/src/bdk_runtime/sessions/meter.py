@@ -23,18 +23,22 @@ class Meter:
     def follow(self, so_far: Callable[[], ModelReply | None], /) -> None:
         self._so_far = so_far
 
-    def add(self, reply: ModelReply | None) -> None:
-        """The call has ended, with this much of a reply."""
+    def add(self, reply: ModelReply) -> None:
         self._so_far = None
-        if reply:
-            usage, cost = reply.usage or Usage(), Cost(reply.cost_usd, self._model_name)
-            self._billed = (self._billed[0] + usage, self._billed[1] + cost) if self._billed else (usage, cost)
+        usage, cost = reply.usage or Usage(), Cost(reply.cost_usd, self._model_name)
+        self._billed = (self._billed[0] + usage, self._billed[1] + cost) if self._billed else (usage, cost)
+
+    def add_unfinished(self, partial: ModelReply | None) -> None:
+        """Only what the provider had counted, so that one broken stream does not leave a session unpriced."""
+        self._so_far = None
+        if partial and partial.usage:
+            self.add(partial)
 
     def take(self) -> tuple[Usage, Cost] | None:
         """All since the last time, with what has been counted of a call under way."""
-        if self._so_far and (unfinished := self._so_far()) and unfinished.usage:
-            self.add(unfinished)
-        billed, self._billed, self._so_far = self._billed, None, None
+        if self._so_far:
+            self.add_unfinished(self._so_far())
+        billed, self._billed = self._billed, None
         return billed
 
     def as_data(self) -> dict[str, Any]:

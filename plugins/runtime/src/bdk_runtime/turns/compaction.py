@@ -89,7 +89,7 @@ async def _ask(turn: Turn, prompt: str) -> str:
     try:
         reply = await turn.model.respond(request, NoDeltas(turn.meter))
     except ModelError as error:
-        turn.meter.add(error.partial)
+        turn.meter.add_unfinished(error.partial)
         # Cut off at the agent's max_tokens, as it would be in every later turn too.
         is_final = not (error.retryable or isinstance(error, ContextOverflowError))
         if is_final and error.partial and (text := error.partial.message.text.strip()):

@@ -68,7 +68,7 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
         finally:
             deltas.flush()
     except ModelError as error:
-        turn.meter.add(error.partial)
+        turn.meter.add_unfinished(error.partial)
         # Providers have no common word for this refusal. An engine's step may have acted, and is never repeated.
         is_refusal = not (error.retryable or error.partial or isinstance(error, ContextOverflowError))
         if is_refusal and turn.log.state.history.images and turn.compacts:
