@@ -1,4 +1,5 @@
 import re
+from itertools import accumulate
 
 from attrs import evolve
 from hypothesis import given
@@ -13,6 +14,7 @@ from bdk.trajectory import Trajectory
 from bdk.usage import Usage
 from bdk.wire import to_json
 from bdk_runtime.sessions import checkpoints
+from bdk_runtime.sessions.history import estimate_tokens
 from bdk_runtime.sessions.state import SessionState
 from bdk_runtime.turns.compaction import INSTRUCTIONS, find_cut
 from tests.runtime.agents import of_type
@@ -54,6 +56,20 @@ async def test_compaction_keeps_the_task_and_survives_a_restart(start):
     assert agent.heard[:-2] == before
 
 
+async def test_a_conversation_in_chinese_is_compacted_as_early(start):
+    def counting(request):
+        text = "摘要" if request.instructions == INSTRUCTIONS else "天" * 100
+        return Reply(text, usage=Usage(tokens(request), len(text)))
+
+    def tokens(request):
+        return sum(len(message.text) for message in request.messages)
+
+    agent, receipt = await start(counting, compact_at_tokens=1000), None
+    for _ in range(20):
+        await agent.settle(receipt := await agent.send("好", receipt))
+    assert max(map(tokens, agent.model.requests)) <= 1100
+
+
 async def test_an_overflow_is_retried_once_after_compacting(start):
     agent = await start(small_context)
     receipt = await agent.send("x" * 7000)
@@ -64,17 +80,19 @@ async def test_an_overflow_is_retried_once_after_compacting(start):
     assert agent.heard[-1] == "Something shorter."
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 400)), max_size=8), st.integers(0, 600))
-def test_no_cut_parts_a_call_from_its_result(exchanges, keep_tokens):
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 400)), max_size=8), st.integers(0, 3))
+def test_no_cut_parts_a_call_from_its_result(exchanges, unanswered):
     messages = []
     for number, (call_count, size) in enumerate(exchanges):
         calls = [ToolCall(f"{number}.{each}", "t", {}) for each in range(call_count)]
         messages += [UserMessage("u" * size), AssistantMessage("a", calls)]
         messages += [ToolResult(each.call_id, "t", "r" * size) for each in calls]
-    cut = find_cut(messages, keep_tokens)
-    check_history(messages[:cut])
-    check_history(messages[cut:])
-    assert 0 <= cut <= len(messages)
+    messages += [UserMessage("u")] * unanswered
+    for keep_tokens in accumulate(map(estimate_tokens, reversed(messages)), initial=0):  # Up to each message.
+        cut = find_cut(messages, keep_tokens)
+        check_history(messages[:cut])
+        check_history(messages[cut:])
+        assert 0 <= cut <= len(messages) - bool(unanswered)
 
 
 async def test_repeating_a_call_with_a_large_output_ends_the_turn(start):

@@ -24,12 +24,17 @@ def images_fit(sizes: Collection[int], share: float = 1) -> bool:
     return len(sizes) <= MAX_IMAGES * share and sum(sizes) <= MAX_IMAGES_BYTES * share
 
 
+def _tokens_in(text: str) -> int:
+    """By bytes, since a character of Chinese, say, is most of a token."""
+    return (len(text) if text.isascii() else len(text.encode(errors="replace"))) // CHARS_PER_TOKEN
+
+
 def estimate_tokens(message: Message) -> int:
-    tokens = len(message.text) // CHARS_PER_TOKEN + 4
+    tokens = _tokens_in(message.text) + 4
     if isinstance(message, UserMessage):
         return tokens + IMAGE_TOKENS * len(message.images)
     if isinstance(message, AssistantMessage):
-        return tokens + sum(len(as_text(call.args)) // CHARS_PER_TOKEN + 8 for call in message.calls)
+        return tokens + sum(_tokens_in(as_text(call.args)) + 8 for call in message.calls)
     return tokens
 
 
