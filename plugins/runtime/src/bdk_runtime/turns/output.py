@@ -10,7 +10,7 @@ from bdk.schema import parse, schema_of
 from bdk_runtime.context import loggable
 from bdk_runtime.sessions.history import as_text
 
-_FENCED = re.compile(r"^```\w*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"^```\w*[ \r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE)
 
 
 def output_instructions(kind: Any) -> str:
