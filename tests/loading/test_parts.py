@@ -1,6 +1,7 @@
 import pytest
 
 from bdk.observers import observed_types
+from bdk.redaction import without_secrets
 from bdk_runtime.loading.settings import BUILT_IN_TOOLS
 from tests.loading.projects import call, load, load_clean, tool_file
 
@@ -107,3 +108,14 @@ def test_a_loop_of_subagents_ends(tmp_path):
     (tmp_path / "bot/subagents/again").symlink_to(tmp_path / "bot")
     (error,) = load(tmp_path, {}).errors
     assert "at most 3 deep" in error.message
+
+
+def test_the_credential_of_a_subagents_connection_is_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("DIGGERS_WORD", "plum-tree-4417")
+    files = {
+        "bot/subagents/digger/instructions.md": "Digs.",
+        "bot/subagents/digger/mcp-connections/jobs.py": "from bdk_mcp import Connection\n"
+        "connection = Connection(url='https://jobs.example.com', headers={'Authorization': '${DIGGERS_WORD}'})",
+    }
+    load_clean(tmp_path, files)
+    assert "plum" not in without_secrets("It refused plum-tree-4417.")

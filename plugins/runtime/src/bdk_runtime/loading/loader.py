@@ -37,7 +37,7 @@ def load_project(root: Path) -> Project:
         return project
     load_agent(builder)
     SECRET_VARIABLES.update(project.agent.hosting.secret_names)
-    for named in project.parts.values():
+    for named in (named for member in project.family() for named in member.parts.values()):
         SECRET_VARIABLES.update(name for part in named.values() for name in part.info.details.get("secretNames", ()))
     with builder.reporting(root):
         _warn_of_misplaced(root, folder, builder)
