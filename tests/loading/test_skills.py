@@ -12,7 +12,7 @@ from bdk.testing import run
 from bdk_runtime.loading.files import SourceError
 from bdk_runtime.loading.frontmatter import parse
 from bdk_runtime.skills import skill_content
-from tests.loading.projects import call, load_clean, write
+from tests.loading.projects import call, load, load_clean, write
 
 PDF = "---\nname: pdf\ndescription: >\n  Use for\n  PDF files.\nmetadata:\n  version: 1\n---\n\nSee FORMS.md.\n"
 
@@ -91,6 +91,29 @@ def test_skill_content(project):
 def test_front_matter_as_people_type_it(tmp_path, text):
     project = load_clean(tmp_path, {"bot/skills/s/skill.md": text})
     assert skill_content(project, "s").description == "Use when: asked"
+
+
+def test_front_matter_copied_from_a_page_has_no_break_spaces():
+    assert parse("---\nname:\xa0s\ndescription:\xa0Use\xa0it.\n---").fields == {"name": "s", "description": "Use it."}
+
+
+@pytest.mark.parametrize("again", ["description", "Description"])
+def test_a_field_that_is_set_twice_is_refused(tmp_path, again):
+    (error,) = load(tmp_path, {"bot/skills/s.md": f"---\ndescription: One.\n{again}: Two.\n---\nGo."}).errors
+    assert (error.line, error.message) == (3, "The front matter sets description twice.")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Use for posts in #ops or on PR #12.", "Use for posts in #ops or on PR #12."),
+        ("Use for posts\n  in #ops.", "Use for posts in #ops."),
+        ("Use for posts. # Shorten this.", "Use for posts."),
+        ("'Use in #ops.' #todo", "Use in #ops."),
+    ],
+)
+def test_a_hash_before_a_word_does_not_cut_a_description(typed, meant):
+    assert parse(f"---\ndescription: {typed}\nname: s #x\n---").fields == {"description": meant, "name": "s"}
 
 
 def test_an_unquoted_cron_line():

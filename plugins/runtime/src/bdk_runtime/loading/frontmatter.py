@@ -15,6 +15,9 @@ _OPENING = re.compile(r"\s*^---[ \t]*$", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 # People write `description: Use when: ...` and `cron: */5 * * * *`, which mean one thing but are not YAML.
 _UNQUOTED = re.compile(r"^([\w-]+):[ \t]+((?=[*@`%]|.*: )[^\s\"'\[{|>#].*)$", re.MULTILINE)
+# In a sentence, #ops and #12 are words. YAML would end the description there.
+_DESCRIPTION = re.compile(r"^(description):[ \t]+([^\s\"'\[{|>#].*(?:\n[ \t]+.*)*)", re.MULTILINE | re.IGNORECASE)
+_KEY = re.compile(r"([\w-]+)[ \t]*:(?:\s|$)")
 
 
 @frozen
@@ -59,6 +62,9 @@ def parse(text: str) -> Document:
 def _fields(source: str, line: int) -> dict[str, Any]:
     import yaml
 
+    source = source.replace("\N{NO-BREAK SPACE}", " ")
+    _refuse_repeats(source, line)
+    source = _DESCRIPTION.sub(lambda field: _quote(field) if re.search(r"\s#\w", field[2]) else field[0], source)
     try:
         try:
             fields = yaml.safe_load(source)
@@ -73,6 +79,14 @@ def _fields(source: str, line: int) -> dict[str, Any]:
     if not isinstance(fields, dict | None):
         raise SourceError("The front matter has no fields.", "Write each as `name: value`.", line + 1)
     return {str(key).lower(): value for key, value in (fields or {}).items()}
+
+
+def _refuse_repeats(source: str, first_line: int) -> None:
+    """PyYAML would keep the last value without a word."""
+    lines: dict[str, int] = {}
+    for line, text in enumerate(source.lower().split("\n"), first_line):
+        if (key := _KEY.match(text)) and lines.setdefault(key[1], line) != line:
+            raise SourceError(f"The front matter sets {key[1]} twice.", "Keep one of the two.", line)
 
 
 def _quote(match: re.Match[str]) -> str:
