@@ -6,10 +6,11 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from bdk.errors import InvalidError, TooLargeError, UnavailableError
 from bdk.project import Project
@@ -20,6 +21,8 @@ from bdk_runtime.workspace.confined import MAX_DEPTH, Confined
 
 if TYPE_CHECKING:
     from bdk_runtime.workspace.mirror import Mirror
+
+T = TypeVar("T")
 
 OUTPUTS = ".outputs"
 MAX_NAME_BYTES = 255
@@ -79,7 +82,7 @@ class Workspaces:
         try:
             draft.mkdir()
             if self._seed.is_dir():
-                _copy_tree(self._seed, draft)
+                _side_by_side(_sync, list(_copy_tree(self._seed, draft)))
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -87,12 +90,15 @@ class Workspaces:
 
     def _write(self, session_id: str, files: Mapping[str, bytes]) -> None:
         workspace = Confined(self.path(session_id))
-        for path, content in files.items():
+
+        def write(path: str) -> None:
             try:
-                workspace.write(path, content)
+                workspace.write(path, files[path])
             except OSError as error:
                 failure = InvalidError if error.errno in _BAD_PATH else UnavailableError
                 raise failure(f"Cannot write {shorten(path)!r} in the workspace: {error.strerror}.") from error
+
+        _side_by_side(write, files)
 
 
 def check_files(files: Mapping[str, str | bytes]) -> dict[str, bytes]:
@@ -126,20 +132,29 @@ def check_path(name: str) -> PurePosixPath:
     return path
 
 
-def _copy_tree(source: Path, target: Path) -> None:
-    """Links stay links, so nothing from outside the seed comes along. Copies are writable even if the seed is not."""
+def _side_by_side(flush: Callable[[T], None], items: Iterable[T]) -> None:
+    """A file system commits together the flushes that wait together."""
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(flush, items))
+
+
+def _copy_tree(source: Path, target: Path) -> Iterator[Path]:
+    """Yields what is to be flushed.
+
+    Links stay links, so nothing from outside the seed comes along. Copies are writable even if the seed is not.
+    """
     for entry in source.iterdir():
         copy = target / entry.name
         if entry.is_symlink():
             copy.symlink_to(entry.readlink())
         elif entry.is_dir():
             copy.mkdir()
-            _copy_tree(entry, copy)
+            yield from _copy_tree(entry, copy)
         elif entry.is_file():
             shutil.copyfile(entry, copy)
             copy.chmod(entry.stat().st_mode & 0o777 | 0o600)
-            _sync(copy)
-    _sync(target)
+            yield copy
+    yield target
 
 
 def _sync(path: Path) -> None:
