@@ -96,3 +96,18 @@ def test_a_malformed_env_line_is_named_but_not_shown(tmp_path, environ, line):
     with pytest.raises(InvalidError, match=r"\.env:3 ") as raised:
         load_env(write_project(tmp_path, {".env": f"A=1\n\n{line}\n"}))
     assert "hunter2" not in str(raised.value)
+
+
+@given(st.lists(st.sampled_from(["A", "=", "export ", *"'\"#\\ \n\r\0é", "${A}", "${", ":-", "}"])).map("".join))
+def test_any_env_file_gives_variables_that_can_be_set_or_names_a_line(tmp_path_factory, text):
+    root = tmp_path_factory.getbasetemp() / "any-env"
+    root.mkdir(exist_ok=True)
+    (root / ".env").write_bytes(text.encode())
+    before = dict(os.environ)
+    try:
+        with project_env(root):
+            outcome = "loaded"
+    except InvalidError as error:
+        outcome = error.message
+    assert outcome == "loaded" or "is not NAME=value" in outcome
+    assert dict(os.environ) == before

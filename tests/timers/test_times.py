@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bdk.errors import InvalidError
@@ -81,6 +81,28 @@ def test_bad_expressions(expression):
 def test_bad_zones(zone):
     with pytest.raises(InvalidError, match="not a time zone"):
         Cron("@daily", zone)
+
+
+cron_fields = st.lists(st.sampled_from([*"*/-,#LW0179²", "31", "mon", "feb", "9" * 5000]), min_size=1, max_size=3)
+
+
+@given(st.lists(st.just("*") | cron_fields.map("".join), min_size=5, max_size=5).map(" ".join) | st.text())
+@example("9" * 5000 + " * * * *")
+def test_any_cron_expression_fires_or_is_refused(expression):
+    try:
+        outcome = Cron(expression, "Europe/Paris").after(1.8e9) > 1.8e9
+    except InvalidError as error:
+        outcome = "is not a cron expression" in error.message
+    assert outcome
+
+
+@given(st.text("0123456789.٣ smhdwM-e") | st.text())
+def test_any_duration_is_read_or_refused(text):
+    try:
+        outcome = read_duration(text) >= 0
+    except InvalidError as error:
+        outcome = "is not a duration" in error.message
+    assert outcome
 
 
 def test_durations_and_moments():

@@ -64,10 +64,12 @@ def _read(root: Path, real: dict[str, str]) -> dict[str, str]:
     from dotenv.variables import parse_variables
 
     values: dict[str, str] = {}
+    known = dict(real)
     for _, _, key, value in _assignments(root):
         # The environment gets the file's bytes, whatever the locale.
         atoms = parse_variables(os.fsdecode(value.encode()))
-        values[key] = "".join(atom.resolve(values | real) for atom in atoms)
+        values[key] = "".join(atom.resolve(known) for atom in atoms)
+        known[key] = real.get(key, values[key])
     return values
 
 

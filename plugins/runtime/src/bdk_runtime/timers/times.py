@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from bdk.errors import InvalidError
+from bdk.text import shorten
 
 _MACROS = {
     "@hourly": "0 * * * *",
@@ -40,8 +41,9 @@ class Cron:
             if len(self._fields.split()) != 5:
                 raise CronSimError("It needs five fields: minute, hour, day of month, month and day of week")
             next(CronSim(self._fields, datetime.now(UTC)))
-        except (CronSimError, StopIteration) as error:
-            raise InvalidError(f"'{expression}' is not a cron expression. {str(error) or 'It never fires'}.") from None
+        except (CronSimError, ValueError, StopIteration) as error:
+            cause = str(error) or "It never fires"
+            raise InvalidError(f"'{shorten(expression)}' is not a cron expression. {cause}.") from None
 
     def after(self, moment: float) -> float:
         """The first firing later than `moment`."""
