@@ -1,8 +1,11 @@
 import sys
+import time
 
+import httpx
 import pytest
 
 from bdk.channels import Request
+from bdk.testing import ScriptedModel, serve, write_project
 from bdk_runtime.channels.inbox import StoredInbox
 from bdk_runtime.channels.service import Channels
 from bdk_runtime.skills import skill_content
@@ -10,6 +13,7 @@ from bdk_runtime.timers.schedules import fire
 from bdk_runtime.timers.wakes import fire_by_hand
 from tests.channels.support import agent, running, until
 from tests.loading.projects import call, load, load_clean, tool_file, write
+from tests.server.support import eventually
 
 DEFINITION = '''
     """Looks at builds."""
@@ -164,3 +168,34 @@ def test_what_is_disabled_leaves_nothing_behind(tmp_path):
     project = load_clean(tmp_path / "p", files)
     assert (list(project.parts), len(project.toolsets)) == (["hostConnections", "extensions"], 1)
     assert project.values("hostConnections")["ci__kept"].name == "ci__kept"
+
+
+def test_what_is_disabled_need_not_load_and_asks_nothing_of_a_deployment(tmp_path):
+    files = {
+        "ci/channels/teams.py": "import not_installed_here",
+        "ci/mcp-connections/jobs.py": "import not_installed_here",
+        "ci/reminders/poll.py": "import not_installed_here",
+        "ci/skills/triage.md": "---\nnever closed",
+        "ci/subagents/digger/instructions.md": "Digs.",
+        "ci/subagents/digger/agent.py": "from bdk import Agent, Hosting\n"
+        "agent = Agent(hosting=Hosting(egress_domains=['dig.example.com']))",
+        "ci/tools/jobs.py": tool_file("count"),
+        "bot/extensions/ci.py": mount("path='ci', disable=['teams', 'jobs', 'poll', 'triage', 'digger']"),
+    }
+    project = load_clean(tmp_path / "p", files)
+    assert (list(project.tools), project.agent.hosting.egress_domains) == (["ci__count"], ())
+
+
+def test_dev_follows_an_extension_that_is_mounted_while_it_runs(tmp_path):
+    project = write(tmp_path / "p", {"bot/tools/own.py": tool_file("own")})
+    with ScriptedModel().serve() as models, serve(project, "--dev", env=models.env) as server:
+
+        def after_saving(folder, files):
+            """Saved again at each look, since a watcher takes a moment to start."""
+            write_project(folder, files)
+            time.sleep(0.3)
+            return httpx.post(f"{server.url}/v1/tools/ci__count", json={"input": {}}).json().get("result")
+
+        write_project(tmp_path / "ci", {"tools/count.py": tool_file("count", "1")})
+        eventually(lambda: after_saving(project, {"bot/extensions/ci.py": mount("path='../ci'")}) == 1)
+        eventually(lambda: after_saving(tmp_path / "ci", {"tools/count.py": tool_file("count", "2")}) == 2)

@@ -79,10 +79,11 @@ class ProjectBuilder(Protocol):
     def leaves_out(self, name: str) -> bool:
         """Whether an extension's mount has disabled this name. Adding such a tool or part does nothing."""
 
-    def modules(self, folder: Path) -> Iterator[tuple[Path, ModuleType]]:
+    def modules(self, folder: Path, *, parts: bool = False) -> Iterator[tuple[Path, ModuleType]]:
         """Import the folder's Python files in name order, leaving out `_private` ones and those that fail.
 
-        Whatever else is in the folder gets a warning.
+        Whatever else is in the folder gets a warning. With `parts`, each file is one part with the file's name, so a
+        disabled one is not imported.
         """
 
     def read_text(self, file: Path) -> str | None:

@@ -83,6 +83,8 @@ def skill_content(project: Project, name: str) -> SkillContent:
 
 
 def _add_skill(name: str, file: Path, folder: Path | None, builder: ProjectBuilder) -> None:
+    if builder.leaves_out(name):
+        return
     if not _NAME.fullmatch(name):
         builder.error(f"'{name}' cannot be a skill's name.", "Use up to 64 letters, digits, _, - and dots.", file)
         return

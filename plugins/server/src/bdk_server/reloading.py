@@ -9,12 +9,14 @@ from pathlib import Path
 from watchfiles import Change, DefaultFilter, awatch
 
 from bdk.errors import BdkError, describe
+from bdk.project import Project
 from bdk_runtime.loading.dotenv import ENV_FILES, has_env, load_env
 from bdk_server.mount import AgentMount, load_valid
 
 log = logging.getLogger("bdk.server")
 
 _ROOT_FILES = (*ENV_FILES, "pyproject.toml")
+_Folders = Callable[[Project], list[Path]]
 
 
 @contextlib.asynccontextmanager
@@ -23,34 +25,48 @@ async def reloading(mounts: Sequence[AgentMount], *, owns_environment: bool) -> 
     turn = asyncio.Lock()
     is_source = DefaultFilter()
 
-    async def watch(folders: dict[Path, AgentMount], matters: Callable[[Change, Path], bool], recursive: bool) -> None:
+    async def watch(folders_of: _Folders, matters: Callable[[Change, Path], bool], recursive: bool) -> None:
+        def wanted() -> list[tuple[Path, AgentMount]]:
+            return [(folder, mount) for mount in mounts for folder in folders_of(mount.host.project)]
+
         try:
-            async for changes in awatch(*folders, watch_filter=None, recursive=recursive, stop_event=stop):
-                for folder, mount in folders.items():
-                    own = [(kind, Path(name)) for kind, name in changes if Path(name).is_relative_to(folder)]
-                    state = mount.host.state_dir
-                    if any(matters(kind, file.relative_to(folder)) for kind, file in own if state not in file.parents):
+            while not stop.is_set() and (watched := wanted()):
+                async for changes in awatch(*dict(watched), watch_filter=None, recursive=recursive, stop_event=stop):
+                    files = [(kind, Path(name)) for kind, name in changes]
+                    changed = {
+                        id(mount): mount
+                        for folder, mount in watched
+                        for kind, file in files
+                        if file.is_relative_to(folder)
+                        and mount.host.state_dir not in file.parents
+                        and matters(kind, file.relative_to(folder))
+                    }
+                    for mount in changed.values():
                         async with turn:
                             await _reload(mount, owns_environment)
+                    if wanted() != watched:
+                        break
         except Exception as error:
             log.error("Changes are no longer watched, so restart to apply them: %s", describe(error))
 
     # A project's root is not watched in depth, because of its .venv.
-    code = {mount.host.project.folder.resolve(): mount for mount in mounts}
-    roots = {mount.host.project.root: mount for mount in mounts}
     watchers = [
-        asyncio.create_task(watch(folders, matters, recursive))
-        for folders, matters, recursive in (
-            (code, lambda kind, file: is_source(kind, str(file)), True),
-            (roots, lambda _, file: file.name in _ROOT_FILES, False),
-        )
-        if folders
+        asyncio.create_task(watch(_code_folders, lambda kind, file: is_source(kind, str(file)), recursive=True)),
+        asyncio.create_task(watch(lambda each: [each.root], lambda _, file: file.name in _ROOT_FILES, recursive=False)),
     ]
     try:
         yield
     finally:
         stop.set()
         await asyncio.gather(*watchers)
+
+
+def _code_folders(project: Project) -> list[Path]:
+    """`bot/`, and the extensions that lie elsewhere."""
+    own = project.folder.resolve()
+    mounted = {each.folder.resolve() for member in project.family() for each in member.values("extensions").values()}
+    apart = (folder for folder in mounted if not (folder.is_relative_to(own) or own.is_relative_to(folder)))
+    return [own, *sorted(filter(Path.is_dir, apart))]
 
 
 async def _reload(mount: AgentMount, owns_environment: bool) -> None:

@@ -35,9 +35,7 @@ def all_links(project: Project, prefix: str = "") -> Iterator[tuple[str, Link]]:
 
 
 def _load(folder: Path, builder: ProjectBuilder, kind: str) -> None:
-    for file, module in builder.modules(folder):
-        if builder.leaves_out(file.stem):
-            continue
+    for file, module in builder.modules(folder, parts=True):
         connection = getattr(module, "connection", None)
         if not isinstance(connection, Connection):
             remedy = "Write `connection = Connection(...)`, or start the file's name with _ if it is a helper."

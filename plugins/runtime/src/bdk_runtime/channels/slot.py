@@ -32,9 +32,7 @@ class ChannelTools:
 
 
 def load_channels(folder: Path, builder: ProjectBuilder) -> None:
-    for file, module in builder.modules(folder):
-        if builder.leaves_out(file.stem):
-            continue
+    for file, module in builder.modules(folder, parts=True):
         channel, name = getattr(module, "channel", None), builder.prefix + file.stem
         if not isinstance(channel, Channel):
             remedy = "Write `channel = CustomChannel()`, or start the file's name with _ if it is a helper."

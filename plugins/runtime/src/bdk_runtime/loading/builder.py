@@ -42,10 +42,10 @@ class Builder:
         self.offered.add(name)
         return name in self.disabled
 
-    def modules(self, folder: Path) -> Iterator[tuple[Path, ModuleType]]:
+    def modules(self, folder: Path, *, parts: bool = False) -> Iterator[tuple[Path, ModuleType]]:
         for file in files.entries(folder):
             if file.suffix == ".py":
-                if module := self.import_file(file):
+                if not (parts and self.leaves_out(file.stem)) and (module := self.import_file(file)):
                     yield file, module
             elif not files.is_readme(file):
                 remedy = f"Only *.py files directly in {folder.name}/ are. Start its name with _ if that is intended."

@@ -59,6 +59,8 @@ def load_subagents(folder: Path, builder: Builder) -> None:
         if not entry.is_dir():
             if not is_readme(entry):
                 builder.warn("A subagent is a folder.", f"Move this into {entry.stem}/.", entry)
+        elif builder.leaves_out(entry.name):
+            continue
         elif not SLUG.fullmatch(entry.name):
             builder.error(f"'{entry.name}' cannot be a subagent's id.", "Use letters, digits, _ and -.", entry)
         elif builder.depth >= MAX_SUBAGENT_DEPTH:

@@ -41,7 +41,7 @@ def load_schedules(folder: Path, builder: Builder, path: str = "") -> None:
 
 
 def load_reminders(folder: Path, builder: Builder) -> None:
-    for file, module in builder.modules(folder):
+    for file, module in builder.modules(folder, parts=True):
         if handler := _only_handler(module, file, builder, is_reminder_handler, "@reminder", ["reminder", "ctx"]):
             builder.add_part("reminders", file.stem, handler, file, first_line(inspect.getdoc(handler) or ""))
 
