@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-import aiohttp
 from attrs import frozen
 
 from bdk.errors import InvalidError
 from bdk.models import ModelError
+from bdk_models import roots
 from bdk_models.failures import response_error
 from bdk_models.proxies import proxy_for
 from bdk_models.sse import EventParser
 from bdk_models.wire import Reader
+
+with roots.read_when_needed():
+    import aiohttp
 
 MAX_STREAM_BYTES = 64 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
