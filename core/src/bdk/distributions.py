@@ -5,18 +5,14 @@ takes half as long as the rest of `bdk --help`.
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution
-
-_SEPARATORS = re.compile(r"[-_.]+")
 
 
 class EntryPoint(NamedTuple):
@@ -34,9 +30,6 @@ class EntryPoint(NamedTuple):
         from importlib.metadata import Distribution
 
         return Distribution.at(self.folder)
-
-    def load(self) -> object:
-        return resolve_name(self.value if ":" in self.value else f"{self.value}:")
 
 
 def entry_points(group: str) -> Iterator[EntryPoint]:
@@ -67,7 +60,7 @@ def _folders() -> dict[str, str]:
 
 
 def _key(name: str) -> str:
-    return _SEPARATORS.sub("_", name).lower()
+    return name.lower().replace("-", "_").replace(".", "_")
 
 
 def _read(folder: str, name: str) -> str:

@@ -1,7 +1,15 @@
-"""A package's public names, imported on first use so that starting the command stays quick."""
+"""Names that are imported on first use, so that starting the command stays quick."""
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from importlib import import_module
+from typing import Any
+
+
+def resolve(import_string: str) -> Any:
+    """`module` or `module:name`. `pkgutil.resolve_name` does the same, for a twentieth of `bdk --help`'s time."""
+    module, _, name = import_string.partition(":")
+    return reduce(getattr, name.split(".") if name else (), import_module(module))
 
 
 def exports(package: str, homes: Mapping[str, str]) -> tuple[list[str], Callable[[str], object]]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
 import pluggy
@@ -10,6 +9,7 @@ import pluggy
 from bdk import distributions, hookspecs, plugin
 from bdk.distributions import EntryPoint
 from bdk.errors import ConflictError, UnsupportedError, describe
+from bdk.lazy import resolve
 from bdk.settings import SECRET_VARIABLES
 
 Spec = TypeVar("Spec")
@@ -106,7 +106,7 @@ def version() -> str:
 def load(import_string: str) -> Any:
     """Import what a declaration points at."""
     try:
-        return resolve_name(import_string)
+        return resolve(import_string)
     except (ImportError, AttributeError) as error:
         message = f"Cannot load {import_string} ({describe(error)}). Reinstall its pack."
         raise UnsupportedError(message, code="broken_pack") from error
@@ -115,7 +115,7 @@ def load(import_string: str) -> Any:
 def _read(entry: EntryPoint, manager: pluggy.PluginManager) -> Pack:
     """The manager holds one pack at a time, so that a failing one takes no other's results with it."""
     try:
-        manager.register(entry.load(), entry.name)
+        manager.register(resolve(entry.value), entry.name)
         manager.check_pending()
         declarations = []
         for kind, hook in HOOKS.items():

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 # C0 and C1 controls except tab and newline, the bidirectional overrides, and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _SECRET_CHARS = 4096
 
 
 def printable(text: str) -> str:
     """`text` with control characters shown as JSON escapes. Encoded JSON keeps its meaning."""
-    return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_ACTIVE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def shorten(text: str, width: int = 100, *, keep_end: bool = False) -> str:

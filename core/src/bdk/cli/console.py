@@ -1,6 +1,5 @@
 """Where a command writes: data to stdout, everything else to stderr."""
 
-import json
 import os
 import sys
 from typing import BinaryIO, Literal
@@ -51,6 +50,8 @@ class Console:
 
     def json_line(self, data: object) -> None:
         """Plain JSON data as one line of NDJSON."""
+        import json
+
         self.line(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
 
     def write_bytes(self, data: bytes) -> None:
@@ -91,6 +92,7 @@ class Console:
 
             message = without_secrets(message)
         if self.jsonl:
+            import json
             from datetime import UTC, datetime
 
             at = datetime.now(UTC).isoformat(timespec="milliseconds")

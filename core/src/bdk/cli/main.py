@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NoReturn
 
 from bdk import registry
-from bdk.cli import overview, routing
+from bdk.cli import imports, overview, routing
 from bdk.cli.console import Console, OutputClosedError
 from bdk.plugin import CommandSpec, SeamSpec
 
@@ -17,6 +17,7 @@ _EXIT_SECONDS = 3.0
 
 def main() -> NoReturn:
     gc.disable()  # Imports make little garbage, and looking for it is a good part of starting.
+    imports.skip_unused()
     _open_standard_streams()
     console = Console(sys.stdout.buffer)
     try:

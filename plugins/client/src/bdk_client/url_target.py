@@ -1,7 +1,6 @@
 """The `--url` target. Every command that talks to an agent imports this, so httpx loads only once it is chosen."""
 
 import logging
-import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -28,8 +27,6 @@ logger = logging.getLogger("bdk.client")
 
 @asynccontextmanager
 async def open_target(values: Mapping[str, Any]) -> AsyncIterator["Client"]:
-    # httpx imports its own command line, and with it rich, click and pygments, unless that fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from bdk_client.client import Client
     from bdk_client.failures import UnreachableError
 

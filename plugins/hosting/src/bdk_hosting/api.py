@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,11 +18,6 @@ POLL_SECONDS = 0.1
 
 TEAM = value_option("team", "The team to act for. The default is that of the key.")
 API_KEY = value_option("api-key", "The control plane's key. BDK_API_KEY keeps it out of the process list.")
-
-
-def skip_httpx_cli() -> None:
-    """httpx imports its own command line, and with it rich, click and pygments, unless that fails."""
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -46,7 +40,6 @@ def explained(account: Account | None) -> Iterator[None]:
 async def connect(url: str, account: Account | None = None) -> AsyncIterator["Client"]:
     if account and not re.fullmatch(r"[!-~]+", account.api_key):
         raise InvalidError(f"What came from {account.source} is not a key, which is one word such as bdk_key_...")
-    skip_httpx_cli()
     from bdk_client.client import Client
 
     with explained(account):
