@@ -1,11 +1,14 @@
 import asyncio
 import random
 import socket
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import repeat
 
 import httpx
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from bdk import errors
 from bdk.events import Event, encode_lines
@@ -196,3 +199,41 @@ async def test_the_url_target_names_the_remedy(url, closed_url, monkeypatch):
         await name_through({"url": url})
     with pytest.raises(errors.UnavailableError, match="bdk dev"):
         await name_through({"url": closed_url})
+
+
+def answering(status, chunks):
+    async def body():
+        for chunk in chunks:
+            yield chunk
+
+    transport = httpx.MockTransport(lambda _: httpx.Response(status, content=body()))
+    return Client("http://agent.test", patience=0, transport=transport)
+
+
+@given(st.lists(st.text(max_size=5), max_size=4), st.integers(1, 200))
+async def test_events_do_not_depend_on_how_the_bytes_are_split(texts, size):
+    log = [Event(type="a", index=n, session_id="s", at="", data={"text": text}) for n, text in enumerate(texts)]
+    sent = b"".join(b" " + encode_lines([event]) for event in log) + b" "
+    async with answering(200, [sent[at : at + size] for at in range(0, len(sent), size)]) as client:
+        assert await client.events("s") == log
+
+
+PIECES = st.sampled_from([b'{"error":', b'{"data":{"a":', b'"x"', b"null", b"[", b"]", b"}", b"\n", b"\xff"])
+
+
+@given(st.sampled_from([200, 204, 302, 404, 418, 503]), st.lists(PIECES, max_size=6))
+@example(200, [b'{"data":{"a":' + b"[" * 100_000 + b"\n"])
+@example(404, [b'{"data":{"a":' + b"[" * 100_000])
+async def test_any_answer_gives_a_result_or_a_clear_error(status, chunks):
+    async with answering(status, chunks) as client:
+        for method in (client.session, client.stop, client.cost):
+            with pytest.raises(errors.BdkError):
+                await method("s")
+        with suppress(errors.BdkError):
+            assert await client.events("s") == []
+
+
+@given(st.lists(st.sampled_from([*"[]:/@.%#1a é", "::1", "xn--", "\0", "\ud800"]), max_size=6).map("".join))
+def test_any_url_is_taken_or_refused(rest):
+    with suppress(errors.InvalidError):
+        assert Client(f"http://{rest}", transport=httpx.MockTransport(None)).url.startswith("http://")

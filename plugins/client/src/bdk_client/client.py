@@ -17,7 +17,7 @@ from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
 from bdk_client import DEFAULT_URL
 from bdk_client.connection import READ_TIMEOUT, Connection
-from bdk_client.failures import not_an_agent
+from bdk_client.failures import NOT_JSON, not_an_agent
 from bdk_client.following import download, follow
 
 if TYPE_CHECKING:  # Most commands need none of these, and defining them takes a twentieth of such a command.
@@ -77,7 +77,7 @@ class Client(Target):
         )
         try:
             return msgspec.json.decode(response.content or b"null")
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except NOT_JSON:
             raise not_an_agent(response.url) from None
 
     async def relay(

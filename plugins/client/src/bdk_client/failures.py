@@ -6,6 +6,8 @@ import msgspec
 from bdk import errors
 from bdk.text import shorten
 
+NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 _BY_STATUS: dict[int, type[errors.BdkError]] = {
     400: errors.InvalidError,
     401: errors.UnauthenticatedError,
@@ -47,7 +49,7 @@ def refusal(response: httpx.Response) -> errors.BdkError:
     kind = _BY_STATUS.get(response.status_code, errors.BdkError)
     try:
         body = msgspec.json.decode(response.content, type=_Refusal)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except NOT_JSON:
         detail = f"Use {response.headers['location']}" if response.has_redirect_location else response.text
         status = f"{response.status_code} {response.reason_phrase}"
         return kind(f"{shown(response.url)} answered {status}. {shorten(detail, 200)}".strip())

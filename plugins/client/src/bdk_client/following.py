@@ -5,13 +5,12 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 
 import httpx
-import msgspec
 
 from bdk.errors import UnavailableError
 from bdk.events import Event, decode_lines
 from bdk.sessions import Session
 from bdk_client.connection import Connection, Outage
-from bdk_client.failures import not_an_agent
+from bdk_client.failures import NOT_JSON, not_an_agent
 
 _OVER = {"completed", "failed"}
 _IDLE = _OVER | {"waiting", "parked"}
@@ -71,7 +70,7 @@ async def _read(response: httpx.Response) -> AsyncGenerator[list[Event], None]:
         lines, newline, rest = chunk.rpartition(b"\n")
         try:
             events = decode_lines(bytes(pending + lines)) if newline else []
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except NOT_JSON:
             raise not_an_agent(response.url) from None
         if newline:
             pending.clear()
