@@ -120,3 +120,9 @@ def test_a_broken_trace_is_named_by_line(local):
 def test_usage_errors_exit_2(served, line, cause):
     done = served.bdk(*line.split())
     assert (done.returncode, cause in done.stderr, done.stdout) == (2, True, "")
+
+
+def test_approve_shows_only_the_turn_that_waited(served):
+    parked = served.bdk("run", "--message", "Hello", "--message", "Refund order 7").json
+    (turn,) = served.bdk("approve", parked["sessionId"], "--json").json["trajectory"]["turns"]
+    assert (turn["userText"], turn["assistantText"]) == ("Refund order 7", "Result: refunded 7")

@@ -3,7 +3,9 @@ from cleo.helpers import argument
 from bdk.cli.command import Effect
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import NotFoundError, UsageError
+from bdk.events import Event
 from bdk.sessions import Approval, Session
+from bdk.target import Target
 from bdk_sessions.commands.base import NO_STREAM, Outcome, SessionCommand
 from bdk_sessions.conversation import Conversation
 from bdk_sessions.plain_view import ProgressView
@@ -30,10 +32,7 @@ class Approve(SessionCommand[Outcome]):
             progress = [] if self.option("no-stream") else [ProgressView(self.console)]
             conversation = Conversation(target, progress, self.approver())
             conversation.join(session)
-            events = await target.events(session.session_id)
-            turn_id = next((event.turn_id for event in reversed(events) if event.type == "turn.started"), None)
-            first = next((place for place, event in enumerate(events) if event.turn_id == turn_id), 0)
-            conversation.skip(events[first:])
+            conversation.skip(await _last_turn(target, session.session_id))
             approved, reason = not self.option("deny"), self.option("reason")
             await target.answer(session.session_id, approval.call_id, approved=approved, reason=reason)
             await self.follow(conversation)
@@ -59,3 +58,13 @@ class Approve(SessionCommand[Outcome]):
             raise NotFoundError(f"No tool call waits for approval in {session.session_id}.", code="unknown_approval")
         waiting = "; ".join(f"{each.call_id} ({each.tool_name} {brief(each.args)})" for each in session.approvals)
         raise UsageError(f"Name one of the calls that wait: {waiting}")
+
+
+async def _last_turn(target: Target, session_id: str) -> list[Event]:
+    """The log from the first message of the last turn that has started."""
+    events: list[Event] = []
+    async for page in target.pages(session_id):
+        events += page
+        if started := [event.turn_id for event in page if event.type == "turn.started"]:
+            del events[: [event.turn_id for event in events].index(started[-1])]
+    return events
