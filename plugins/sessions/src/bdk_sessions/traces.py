@@ -2,15 +2,16 @@
 
 import codecs
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
-from bdk.errors import InvalidError
+from bdk.errors import InvalidError, describe
 from bdk.events import Event, decode_lines, encode_lines
+from bdk.trajectory import Trajectory, Turns
 
 
 class Trace:
@@ -47,11 +48,16 @@ class Trace:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
-def parse_trace(content: bytes, name: str) -> list[Event]:
-    events: list[Event] = []
-    for number, line in enumerate(content.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+def read_trajectory(lines: Iterable[bytes], name: str) -> Trajectory:
+    turns = Turns()
+    for number, line in enumerate(lines, 1):
         try:
-            events += decode_lines(line)
+            events = decode_lines(line.removeprefix(codecs.BOM_UTF8))
+            if not all(isinstance(event.data.get("text", ""), str) for event in events):
+                raise TypeError("its text is not a string")
+            turns.add(events)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InvalidError(f"{name}:{number}: not an event ({error}). A trace is NDJSON in UTF-8.") from None
-    return events
+        except (KeyError, TypeError, OverflowError, InvalidError) as error:
+            raise InvalidError(f"{name}:{number}: the event lacks the data of its type ({describe(error)}).") from None
+    return turns.trajectory()

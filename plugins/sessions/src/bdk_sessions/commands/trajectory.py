@@ -1,11 +1,12 @@
 import sys
+from contextlib import nullcontext
 
 from bdk.cli.command import Command
 from bdk.cli.options import value_option
-from bdk.errors import InvalidError, UsageError, describe
+from bdk.errors import UsageError
 from bdk.trajectory import Trajectory
 from bdk_sessions.summaries import compact
-from bdk_sessions.traces import parse_trace
+from bdk_sessions.traces import read_trajectory
 
 
 class ShowTrajectory(Command[Trajectory]):
@@ -18,11 +19,8 @@ class ShowTrajectory(Command[Trajectory]):
         if (path := self.path_option("events")) is None:
             raise UsageError("Name the saved stream with --events.")
         name = self.option("events")
-        events = parse_trace(sys.stdin.buffer.read() if name == "-" else path.read_bytes(), name)
-        try:
-            trajectory = Trajectory.of(events)
-        except (KeyError, TypeError) as error:
-            raise InvalidError(f"An event in {name} lacks the data of its type ({describe(error)}).") from None
+        with nullcontext(sys.stdin.buffer) if name == "-" else path.open("rb") as lines:
+            trajectory = read_trajectory(lines, name)
         if not trajectory.turns:
             self.console.warn(f"{name} holds no turn.")
         return trajectory
