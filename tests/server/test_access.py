@@ -76,3 +76,25 @@ def test_only_the_token_itself_admits(offered):
     for header in (offered, f"Bearer {offered}x", f"Basic sésame{offered}"):
         with pytest.raises(UnauthenticatedError):
             access.caller(request(authorization=header))
+
+
+WORDS = [
+    b"localhost",
+    b"127.0.0.1",
+    b"::1",
+    b"http://",
+    b"example.test",
+    b"Bearer ",
+    *(bytes([n]) for n in b"[]:.@1\xff"),
+]
+VALUES = st.lists(st.sampled_from(WORDS), max_size=4).map(b"".join)
+
+
+@given(st.fixed_dictionaries({}, optional=dict.fromkeys([b"host", b"origin", b"authorization"], VALUES)))
+def test_any_headers_are_admitted_only_if_they_name_this_machine(headers):
+    admission = Access(ServerSettings()).admit({"client": ("127.0.0.1", 1), "headers": list(headers.items())})
+    if admission.caller:
+        assert headers[b"host"].lstrip(b"[").startswith((b"localhost", b"127.0.0.1", b"::1"))
+        assert b"example.test" not in headers[b"host"] + headers.get(b"origin", b"")
+    else:
+        assert admission.refusal

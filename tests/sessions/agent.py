@@ -9,6 +9,8 @@ from bdk.models import ModelError, ToolResult, UserMessage
 from bdk.testing import Gate, Reply, ScriptedModel, call, run, serve, write_project
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
+HELD = []
+"""A test puts a `Gate` here before it sends "Hold"."""
 
 FILES = {
     "bot/instructions.md": "Report the weather.\n",
@@ -62,6 +64,8 @@ def respond(request):
             return [call("book", city=city), call("today")]
         case ["Hang", *_]:
             return Reply("Thinking it over ", gate=Gate())
+        case ["Hold"]:
+            return Reply("A late reply", gate=HELD.pop())
         case ["Fail"]:
             return ModelError("The model refused.")
         case ["Count", number]:

@@ -1,10 +1,13 @@
 import asyncio
 import json
+import socket
 
 import pytest
 
 from bdk.events import Event
+from bdk.testing import Gate
 from bdk_sessions.routes import streaming
+from tests.sessions.agent import HELD
 
 
 def start(http, message, **fields):
@@ -51,11 +54,25 @@ def test_tokens_rotate_and_a_repeated_send_gets_the_first_answer(http):
     assert [data["text"] for data in data_of(settle(http, path), "message.received")] == ["One", "Two"]
 
 
-def test_leaving_a_stream_cancels_nothing_and_stop_does(http):
+def test_a_reply_is_finished_and_kept_when_its_only_reader_has_left(http):
+    HELD.append(gate := Gate())
+    path, _ = start(http, "Hold")
+    gate.wait_reached()
+    with socket.create_connection((http.base_url.host, http.base_url.port), 60) as reader:
+        reader.sendall(f"GET /weather{path}/stream HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert reader.recv(12) == b"HTTP/1.1 200"
+        reader.shutdown(socket.SHUT_WR)
+        while reader.recv(2**16):  # Until the server has seen it leave.
+            pass
+    assert http.get(path).json()["running"]
+    gate.open()
+    assert data_of(settle(http, path), "turn.completed")[0]["text"] == "A late reply"
+
+
+def test_stop_cancels_a_turn(http):
     path, _ = start(http, "Hang")
     with http.stream("GET", f"{path}/stream") as response:
         next(line for line in response.iter_lines() if "message.appended" in line)
-    assert http.get(path).json()["running"]
     assert http.post(f"{path}/stop").json() == {"ok": True, "stopped": True}
     assert data_of(settle(http, path), "turn.failed")[0]["status"] == "cancelled"
     assert http.post(f"{path}/stop").json()["stopped"] is False
