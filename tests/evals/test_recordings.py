@@ -1,10 +1,17 @@
+import asyncio
+import json
 import shutil
 
 import pytest
+from hypothesis import given
 
-from bdk.models import ModelError
-from bdk.testing import ScriptedModel
+from bdk.models import ModelError, ModelRequest, UserMessage
+from bdk.redaction import Redactor
+from bdk.testing import ScriptedModel, call
+from bdk_evals.recordings import Recording, ReplayMissError
+from bdk_runtime.turns.deltas import NoDeltas
 from tests.evals.support import evaluate, missed, project, respond
+from tests.faults.test_parsers import damaged
 
 SECRET = "sk-very-secret-1"
 CASES = f"""
@@ -63,3 +70,42 @@ async def test_a_change_is_a_miss(recorded, file, old, new, cause):
     (result,) = (await evaluate(recorded, model, replay=True)).values()
     assert (result.verdict, result.error_code, model.requests) == ("failed", "replay_miss", [])
     assert cause in result.error
+
+
+SHOOT = """from bdk import WithImages, tool
+@tool
+def shoot() -> WithImages:
+    'Shoot.'
+    return WithImages("Taken.", [b"\\x89PNG day"])
+"""
+
+
+async def test_another_image_from_a_tool_is_a_miss(tmp_path):
+    source = "@case\nasync def x(t):\n    await t.send('Look')\n    t.succeeded()"
+    root = project(tmp_path, source, {"bot/tools/shoot.py": SHOOT})
+    await evaluate(root, ScriptedModel([call("shoot"), "Bright."]), record=True)
+    assert (await evaluate(root, replay=True))["x"].verdict == "passed"
+    project(root, source, {"bot/tools/shoot.py": SHOOT.replace("day", "night")})
+    assert "tool results changed" in (await evaluate(root, replay=True))["x"].error
+
+
+def test_a_damaged_recording_is_played_or_is_a_miss(tmp_path):
+    file, request = tmp_path / "evals/recordings/x.json", ModelRequest(instructions="", messages=[UserMessage("Hi")])
+
+    def ask(*, replaying):
+        recording = Recording(tmp_path, tmp_path, "x", Redactor(), replaying=replaying)
+        model = recording.model("a/b", lambda: ScriptedModel([call("look", at="it")]))
+        return recording, asyncio.run(model.respond(request, NoDeltas()))
+
+    ask(replaying=False)[0].save()
+
+    @given(damaged(json.loads(file.read_text())))
+    def check(document):
+        file.write_text(json.dumps(document))
+        try:
+            outcome = all(isinstance(each.tool_name, str) for each in ask(replaying=True)[1].message.calls)
+        except (ReplayMissError, ModelError) as error:
+            outcome = "--record" in str(error)
+        assert outcome
+
+    check()

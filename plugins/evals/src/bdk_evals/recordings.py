@@ -41,6 +41,12 @@ class ReplayMissError(BdkError):
     default_code = "replay_miss"
 
 
+@frozen
+class Call:
+    tool_name: str
+    args: Any
+
+
 @frozen(kw_only=True)
 class Step:
     request: dict[str, str]
@@ -49,7 +55,7 @@ class Step:
     """The digests that the messages may have: secrets may be gone from them in a replay."""
     text: str
     reasoning: str
-    calls: list[dict[str, Any]]
+    calls: list[Call]
     usage: Usage | None
     cost_usd: float | None
 
@@ -115,12 +121,20 @@ class Recording:
         self._unanswered.add(conversations[0])
         reply = await open_model().respond(request, deltas)
         self._unanswered.discard(conversations[0])
-        calls = [{"toolName": call.tool_name, "args": call.args} for call in reply.message.calls]
-        said = {"text": reply.message.text, "reasoning": reply.message.reasoning, "calls": calls}
-        kept = {key: in_strings(value, lambda text: hide(self._aliased(text))) for key, value in said.items()}
-        self.tape.steps.append(
-            Step(request=parts, conversations=conversations, usage=reply.usage, cost_usd=reply.cost_usd, **kept)
+
+        def kept(value: Any) -> Any:
+            return in_strings(value, lambda text: hide(self._aliased(text)))
+
+        step = Step(
+            request=parts,
+            conversations=conversations,
+            text=kept(reply.message.text),
+            reasoning=kept(reply.message.reasoning),
+            calls=[Call(kept(call.tool_name), kept(call.args)) for call in reply.message.calls],
+            usage=reply.usage,
+            cost_usd=reply.cost_usd,
         )
+        self.tape.steps.append(step)
         return reply
 
     def _read(self) -> Tape:
@@ -131,7 +145,7 @@ class Recording:
             return from_json(data, Tape)
         except FileNotFoundError:
             raise ReplayMissError(f"There is no recording {self._name}. Make it with --record.") from None
-        except (ValueError, InvalidError) as error:
+        except (ValueError, InvalidError, RecursionError) as error:
             raise ReplayMissError(f"{self._name} cannot be read: {error}. Make it again with --record.") from None
 
     def _clock(self) -> datetime:
@@ -148,7 +162,8 @@ class Recording:
         if isinstance(message, ToolResult):
             for found in _ID.findall(message.text):
                 self._ids.setdefault(found, f"<bdk:id-{len(self._ids) + 1}>")
-            return ["tool", message.tool_name, _TIMESTAMP.sub(self._unless_now, message.text), message.is_error]
+            text = _TIMESTAMP.sub(self._unless_now, message.text)
+            return ["tool", message.tool_name, text, message.is_error, *(_digest(each.data) for each in message.images)]
         return ["assistant", message.text, [[call.tool_name, call.args] for call in message.calls]]
 
     def _unless_now(self, match: re.Match[str]) -> str:
@@ -190,7 +205,7 @@ class Recording:
             deltas.reasoning(step.reasoning)
         if step.text:
             deltas.text(step.text)
-        calls = [ToolCall("", call["toolName"], call["args"]) for call in in_strings(step.calls, restore)]
+        calls = [ToolCall("", call.tool_name, in_strings(call.args, restore)) for call in step.calls]
         return ModelReply(AssistantMessage(step.text, calls, step.reasoning), step.usage, step.cost_usd)
 
 
