@@ -33,7 +33,7 @@ async def many_sessions(project, count):
 
 
 async def long_session(project, count):
-    """Its id, and the index of its last step. It began long ago, so its cost is read from its events."""
+    """Its id, and the last index of each type of event. It began long ago, so its cost is read from its events."""
     async with opened(project) as host:
         session, turn = await one_turn(host)
         events = [
@@ -42,7 +42,7 @@ async def long_session(project, count):
         ]
         session = evolve(session, session_id="ses_long", created_at="2020-01-01T00:00:00.000Z")
         await host.store.write(SaveSession(StoredSession(session, 1, len(events)), events))
-    return "ses_long", max(event.index for event in events if event.type == "step.started")
+    return "ses_long", {event.type: event.index for event in events}
 
 
 @case("sessions", 10_000, 100_000)
@@ -59,9 +59,12 @@ async def with_sessions(timer, count):
 @case("events in a session", 10_000, 100_000)
 async def with_events(timer, count):
     with bench() as (work, env):
-        session_id, index = await long_session(work / "agent", count)
+        session_id, last = await long_session(work / "agent", count)
         async with serving(Bdk(), work, env) as server:
-            await timer.route(server.http, "GET /v1/playground/sessions/{}/steps/{}", session_id, index)
+            await timer.route(server.http, "GET /v1/playground/sessions/{}/steps/{}", session_id, last["step.started"])
+            await timer.route(
+                server.http, "GET /v1/playground/sessions/{}/images/{}", session_id, last["action.result"]
+            )
             await timer.route(server.http, "GET /v1/playground/cost?unit=hour")
 
 

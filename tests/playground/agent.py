@@ -11,6 +11,7 @@ from bdk.usage import Usage
 TOKEN = "a-token-for-tests"
 AUTH = {"authorization": f"Bearer {TOKEN}"}
 GATES = {}
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 ANSWER = """Order **A-1042** has shipped.
 
 | Item | Carrier | Arrives |
@@ -60,6 +61,9 @@ async def follow_up(ctx: Context) -> str:
     await ctx.reminders.set(delay="1d", prompt="Ask how it went.")
     return "set"
 ''',
+    "bot/tools/photo.py": "import base64\nfrom bdk import WithImages, tool\n"
+    "@tool\ndef photo() -> WithImages:\n    'Of the parcel.'\n"
+    f"    return WithImages('At the door.', [base64.b64decode({PIXEL!r})])",
     "evals/orders.eval.py": """from bdk_evals import case
 
 @case(tags=["smoke"])
@@ -92,6 +96,8 @@ def respond(request):
         return call("delegate", subagent="checker", task="Please refund it.")
     if last.text.startswith("remind"):
         return call("follow_up")
+    if last.text.startswith("photo"):
+        return call("photo")
     if "refund" in last.text:
         return call("refund", order="A-1042")
     if "order" in last.text:

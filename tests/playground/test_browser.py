@@ -7,12 +7,9 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from bdk.testing import serve, write_project
-from tests.playground.agent import AUTH, FILES, GATES, TOKEN, printed_url
+from tests.playground.agent import AUTH, FILES, GATES, PIXEL, TOKEN, printed_url
 
 pytestmark = pytest.mark.heavy
-PIXEL = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 WIDE, PHONE = {"width": 1200, "height": 760}, {"width": 375, "height": 760}
 
 
@@ -129,7 +126,7 @@ def test_a_failed_turn_is_tried_again_and_a_server_that_returns_clears_its_error
 
 
 def test_text_is_never_markup_and_attachments_arrive(page, model):
-    files = [("dot.png", "image/png", PIXEL), ("notes.txt", "text/plain", b"hi")]
+    files = [("dot.png", "image/png", base64.b64decode(PIXEL)), ("notes.txt", "text/plain", b"hi")]
     page.set_input_files(
         "[type=file]", [dict(zip(("name", "mimeType", "buffer"), file, strict=True)) for file in files]
     )
@@ -142,6 +139,16 @@ def test_text_is_never_markup_and_attachments_arrive(page, model):
     assert "data:image/png" in str(model.bodies[-1])
     page.get_by_label("Search sessions").fill("onerror")
     expect(page.locator(".list a")).to_have_count(1)
+
+
+def test_a_tools_image_is_in_the_chat_and_in_what_the_model_was_sent(page):
+    say(page, "photo, please")
+    page.locator("summary", has_text="image").click()
+    expect(page.get_by_alt_text("The tool's image")).to_have_js_property("naturalWidth", 1)
+    sees(page, "Settled.")
+    press(page, "Trace", "link")
+    page.get_by_text("Step 2").click()
+    expect(page.get_by_alt_text("An image that the model was sent")).to_have_js_property("naturalWidth", 1)
 
 
 def test_agent_calls_a_tool_and_fires_a_schedule(page):

@@ -7,7 +7,7 @@ import pytest
 from bdk.testing import run, serve, write_project
 from tests.manual import blocks
 from tests.packaging.workspace import ROOT, shell
-from tests.playground.agent import AUTH, TOKEN, printed_url
+from tests.playground.agent import AUTH, PIXEL, TOKEN, printed_url
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def test_pages_load_without_the_token_and_data_does_not(http):
         policy = http.get(path).raise_for_status().headers["content-security-policy"]
         assert "default-src 'none'" in policy
         assert "unsafe" not in policy
-    for path in ("", "/cost", "/sessions/ses_1/steps/1"):
+    for path in ("", "/cost", "/sessions/ses_1/steps/1", "/sessions/ses_1/images/1"):
         assert http.get(f"/support/v1/playground{path}").status_code == 401
     assert http.get("/support/playground/assets/..%2Fapi.py").status_code == 404
 
@@ -42,6 +42,21 @@ def test_a_step_shows_what_the_model_was_sent(http, model):
     assert shown["instructions"] == system["content"]
     assert [(m["role"], m["text"]) for m in shown["messages"]] == [(m["role"], m.get("content") or "") for m in sent]
     assert http.get(f"{steps}/0", headers=AUTH).json()["error"] == "unknown_step"
+
+
+def test_a_tools_images_are_reached_only_through_their_own_session(http):
+    session, other = converse(http, "photo"), converse(http, "Hello")
+    events = http.get(f"/support/v1/session/{session}/events?format=json", headers=AUTH).json()["events"]
+    last = {event["type"]: event["index"] for event in events}
+
+    def get(session, kind, index):
+        return http.get(f"/support/v1/playground/sessions/{session}/{kind}/{index}", headers=AUTH).json()
+
+    images = [{"mediaType": "image/png", "data": PIXEL}]
+    assert get(session, "images", last["action.result"])["images"] == images
+    assert get(session, "steps", last["step.started"])["messages"][-1]["images"] == images
+    for where, index in ((other, last["action.result"]), (session, 0), (session, 10**9)):
+        assert get(where, "images", index)["error"] == "unknown_result"
 
 
 @pytest.mark.parametrize("unit", ["hour", "day"])

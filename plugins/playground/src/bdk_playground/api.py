@@ -1,9 +1,10 @@
 """What the playground needs that no other pack serves."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from bdk.errors import NotFoundError
@@ -13,6 +14,8 @@ from bdk.serving import Mount
 from bdk.wire import to_json
 from bdk_playground.costs import cost_series
 from bdk_runtime.sessions.state import SessionState
+from bdk_runtime.turns import prompts
+from bdk_runtime.turns.images import read_images
 
 _ROLES = {UserMessage: "user", AssistantMessage: "assistant", ToolResult: "tool"}
 
@@ -45,10 +48,23 @@ def router(mount: Mount) -> APIRouter | None:
         state = SessionState()
         event = await _fold_up_to(index, state, mount.host.target(mount.caller(request.scope)).pages(session_id))
         prompt_id = event.data["promptId"] if event and event.type == "step.started" else ""
-        if not (event and (prompt := await mount.host.store.get("prompts", prompt_id))):
+        if not (event and (prompt := await mount.host.store.get(prompts.NAMESPACE, prompt_id))):
             raise NotFoundError("No step of this session starts at that index.", code="unknown_step")
         messages = [{"role": _ROLES[type(each)], **to_json(each)} for each in state.history.messages]
+        for message in messages:
+            if keys := state.history.images.get(message.get("callId", "")):
+                message["images"] = to_json(await read_images(mount.host.store, keys))
         return JSONResponse({"ok": True, "model": event.data["model"], **prompt.value, "messages": messages})
+
+    @routes.get("/v1/playground/sessions/{session_id}/images/{index}", response_model=None)
+    async def result_images(request: Request, session_id: str, index: Annotated[int, Path(ge=0, lt=2**63)]) -> Response:
+        """The images of the `action.result` event that has this index."""
+        async with aclosing(mount.host.target(mount.caller(request.scope)).pages(session_id, index)) as pages:
+            page: list[Event] = await anext(pages, [])
+        if not (page and page[0].index == index and page[0].type == "action.result"):
+            raise NotFoundError("No tool's result of this session has that index.", code="unknown_result")
+        images = await read_images(mount.host.store, (image["id"] for image in page[0].data.get("images", ())))
+        return JSONResponse({"ok": True, "images": to_json(images)})
 
     @routes.get("/v1/playground/cost", response_model=None)
     async def cost(

@@ -60,7 +60,8 @@ class Log {
       }
       case "action.result": {
         const status = call.status === "denied" ? "denied" : data.isError ? "error" : data.stubbed ? "stubbed" : "done";
-        return Object.assign(call, data, { status, end: at });
+        const imagesUrl = data.images && path`v1/playground/sessions/${event.sessionId}/images/${index}`;
+        return Object.assign(call, data, { status, end: at, imagesUrl });
       }
       case "subagent.called":
       case "subagent.completed":

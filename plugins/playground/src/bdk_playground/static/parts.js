@@ -23,6 +23,9 @@ export const Value = ({ label, value }) => html`
   ${label && html`<div class="label">${label}</div>`}
   <pre class="value" tabindex="0">${asText(value)}</pre>`;
 
+export const Images = ({ images, alt }) =>
+  images?.map(({ mediaType, data }) => html`<img class="picture" alt=${alt} src="data:${mediaType};base64,${data}" />`);
+
 /** A disclosure whose content is built only while it is open. */
 export function Fold({ summary, children, open: initially = false, kind = "" }) {
   const [open, setOpen] = useState(initially);

@@ -1,13 +1,13 @@
 """The images in tools' results. They are blobs in the store, and events only name them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from bdk.clock import new_id
 from bdk.models import Message, ToolResult
 from bdk.sessions import Image
-from bdk.store import Put
+from bdk.store import Put, Store
 from bdk_runtime.sessions.history import as_text, images_fit
 from bdk_runtime.turns.invoking import Outcome
 from bdk_runtime.turns.turn import Turn
@@ -33,6 +33,10 @@ def record_result(turn: Turn, call_id: str, tool_name: str, outcome: Outcome) ->
     turn.log.include(*(Put(NAMESPACE, key, None, session_id=turn.log.id, blob=blob) for key, blob in blobs.items()))
 
 
+async def read_images(store: Store, keys: Iterable[str]) -> list[Image]:
+    return [image for key in keys if (image := Image.of(await store.blob(NAMESPACE, key) or b""))]
+
+
 async def messages_with_images(turn: Turn) -> Sequence[Message]:
     """The history for a step. An image is read once a turn, and leaves memory with it."""
     history = turn.log.state.history
@@ -44,7 +48,6 @@ async def messages_with_images(turn: Turn) -> Sequence[Message]:
     for at, message in enumerate(messages):
         if isinstance(message, ToolResult) and (keys := history.images.get(message.call_id)):
             if message.call_id not in turn.pictured:
-                images = [Image.of(await turn.host.store.blob(NAMESPACE, key) or b"") for key in keys]
-                turn.pictured[message.call_id] = evolve(message, images=list(filter(None, images)))
+                turn.pictured[message.call_id] = evolve(message, images=await read_images(turn.host.store, keys))
             messages[at] = turn.pictured[message.call_id]
     return messages

@@ -2,13 +2,16 @@ import { path, post, useAction } from "../api.js";
 import { duration } from "../format.js";
 import { html, useRef } from "../lib.js";
 import { Markdown } from "../markdown.js";
-import { Badge, Empty, Fold, Following, Latest, Pending, Problem, Value } from "../parts.js";
+import { Badge, Empty, Fold, Following, Images, Latest, Loaded, Pending, Problem, Value } from "../parts.js";
 import { Link } from "../route.js";
 import { Composer } from "./composer.js";
+
+const resultImages = ({ images }) => html`<${Images} images=${images} alt="The tool's image" />`;
 
 export const CallDetails = ({ call, view }) => html`
   <${Value} label="Arguments" value=${call.args} />
   ${call.end && html`<${Value} label="Result" value=${call.output} />`}
+  ${call.imagesUrl && html`<${Loaded} url=${call.imagesUrl} show=${resultImages} />`}
   ${call.sessionId && html`<${Link} to=${{ session: call.sessionId, view }}>Open the session of ${call.subagent}<//>`}`;
 
 function Approval({ id, call }) {
@@ -31,9 +34,7 @@ function Approval({ id, call }) {
 function Item({ id, item }) {
   if (item.kind === "note") return html`<p class="muted">${item.text}</p>`;
   if (item.kind === "user") {
-    return html`<div class="said">${item.text}
-      ${item.images?.map((image) => html`<img alt="Attachment" src="data:${image.mediaType};base64,${image.data}" />`)}
-    </div>`;
+    return html`<div class="said">${item.text}<${Images} images=${item.images} alt="Attachment" /></div>`;
   }
   if (item.kind === "step") {
     return html`
@@ -44,6 +45,7 @@ function Item({ id, item }) {
   if (item.status === "needs approval" && id) return html`<${Approval} id=${id} call=${item} />`;
   const summary = html`<code>${item.toolName}</code>
     <span class="muted clip grow">${JSON.stringify(item.args).slice(0, 200)}</span>
+    ${item.images && html`<${Badge} text=${item.images.length > 1 ? `${item.images.length} images` : "image"} />`}
     ${item.end && html`<span class="muted">${duration(item.durationMs)}</span>`}
     <${Badge} text=${item.status} />`;
   return html`<${Fold} summary=${summary}><${CallDetails} call=${item} view="chat" /><//>`;

@@ -1,13 +1,14 @@
 import { path } from "../api.js";
 import { duration, number, spending } from "../format.js";
 import { html, useState } from "../lib.js";
-import { Badge, Empty, Fold, Following, Latest, Loaded, Pending, Search, Value } from "../parts.js";
+import { Badge, Empty, Fold, Following, Images, Latest, Loaded, Pending, Search, Value } from "../parts.js";
 import { CallDetails } from "./chat.js";
 
-function Message({ message: { role, text, ...rest } }) {
+function Message({ message: { role, text, images, ...rest } }) {
   const extras = Object.entries(rest).filter(([, value]) => value && value.length !== 0);
   return html`<div class="label">${role}</div>
     ${text && html`<${Value} value=${text} />`}
+    <${Images} images=${images} alt="An image that the model was sent" />
     ${extras.length > 0 && html`<${Value} value=${Object.fromEntries(extras)} />`}`;
 }
 
