@@ -98,6 +98,8 @@ def respond(request):
         return call("follow_up")
     if last.text.startswith("photo"):
         return call("photo")
+    if "images that photo returned" in last.text:
+        return "Settled."
     if "refund" in last.text:
         return call("refund", order="A-1042")
     if "order" in last.text:

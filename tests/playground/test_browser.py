@@ -143,9 +143,12 @@ def test_text_is_never_markup_and_attachments_arrive(page, model):
 
 def test_a_tools_image_is_in_the_chat_and_in_what_the_model_was_sent(page):
     say(page, "photo, please")
-    page.locator("summary", has_text="image").click()
-    expect(page.get_by_alt_text("The tool's image")).to_have_js_property("naturalWidth", 1)
     sees(page, "Settled.")
+    expect(page.get_by_role("log")).to_have_attribute("aria-busy", "false")
+    page.set_viewport_size({"width": 1200, "height": 420})
+    (call := page.locator("summary", has_text="image")).click()
+    expect(page.get_by_alt_text("The tool's image")).to_have_js_property("naturalWidth", 1)
+    expect(call).to_be_in_viewport()
     press(page, "Trace", "link")
     page.get_by_text("Step 2").click()
     expect(page.get_by_alt_text("An image that the model was sent")).to_have_js_property("naturalWidth", 1)

@@ -58,8 +58,8 @@ export function First({ items, show, step = 100 }) {
       Show more (${number(items.length - count)})</button>`}`;
 }
 
-/** Keeps its end in view as it grows, until the reader scrolls up or, with `untilClick`, opens something. */
-export function Following({ children, untilClick, ...rest }) {
+/** Keeps its end in view as it grows, until the reader scrolls up. A click holds it still until `progress` changes. */
+export function Following({ children, progress, ...rest }) {
   const box = useRef();
   const at = useRef({ end: true, top: 0, held: false }).current;
   // Only scrolling up lets go of the end: content can grow between a scroll and its event.
@@ -73,7 +73,8 @@ export function Following({ children, untilClick, ...rest }) {
     for (const element of [outer, outer.firstElementChild]) sizes.observe(element);
     return () => sizes.disconnect();
   }, []);
-  const hold = () => (at.held = Boolean(untilClick));
+  useLayoutEffect(() => void (at.held = false), [progress]);
+  const hold = () => (at.held = true);
   return html`<div class="scroll" ref=${box} onScroll=${track} onClick=${hold} tabindex="0" ...${rest}>${children}</div>`;
 }
 

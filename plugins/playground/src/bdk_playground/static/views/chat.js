@@ -62,7 +62,7 @@ export function Chat({ app, id, session, log }) {
   const last = log.turns.at(-1);
   const failed = last?.status === "error" && last.items.findLast((item) => item.kind === "user")?.text;
   return html`
-    <${Following} role="log" aria-label="Conversation" aria-busy=${log.busy}>
+    <${Following} progress=${log.events.length} role="log" aria-label="Conversation" aria-busy=${log.busy}>
       <div class="thread">
         ${!id && html`<${Empty} title="Talk to ${app.name}">Its tool calls show here as they happen, and Trace has every step.<//>`}
         ${id && log.loading && html`<${Pending} />`}

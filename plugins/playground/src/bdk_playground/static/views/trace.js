@@ -61,7 +61,7 @@ function RawEvents({ events }) {
 
 export function Trace({ id, log }) {
   if (!id) return html`<${Empty} title="Choose a session">Its steps, tools and subagents show here on a timeline.<//>`;
-  return html`<${Following} untilClick role="region" aria-label="Trace"><div class="page stack">
+  return html`<${Following} role="region" aria-label="Trace"><div class="page stack">
     ${log.loading && html`<${Pending} />`}
     <${Latest} items=${log.turns} step=${100} rows=${(turn) => turn.items.length}
       show=${(turn) => html`<${Turn} key=${turn.id} id=${id} turn=${turn} />`} />
