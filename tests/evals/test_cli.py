@@ -93,6 +93,14 @@ def test_usage(tmp_path):
         assert run("eval", *words, cwd=root).returncode == 2
 
 
+def test_a_run_that_would_check_nothing_is_an_error(tmp_path):
+    source = '@case(tags=["x"])\nasync def one(t): assert t\n@case\nasync def two(t): assert t'
+    root = project(tmp_path, source)
+    assert run("eval", "a/two", "--tag", "x", cwd=root).returncode == 2
+    (root / "evals/a.eval.py").unlink()
+    assert run("eval", cwd=root).returncode == 2
+
+
 def test_a_session_becomes_a_case_that_repeats_no_action(tmp_path):
     root = project(tmp_path, CASES)
     with ScriptedModel(respond).serve() as server:

@@ -11,10 +11,10 @@ from attrs import asdict, frozen
 from bdk.errors import BdkError
 from bdk.info import Diagnostic, ProjectInfo
 from bdk.interpreter import Launch, project_launch
+from bdk.processes import capture
 from bdk.project import Project
 from bdk.text import shorten
 from bdk.wire import from_json
-from bdk_projects.processes import capture
 from bdk_runtime.loading.discovery import Location
 from bdk_runtime.loading.dotenv import project_env
 from bdk_runtime.loading.loader import load_project, run_checks

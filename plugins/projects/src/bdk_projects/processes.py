@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bdk.errors import BdkError
-from bdk.processes import capture as capture
+from bdk.processes import capture
 from bdk.text import shorten
 
 

@@ -13,10 +13,10 @@ from bdk.cli.options import flag_option, value_option
 from bdk.errors import BdkError, ConflictError, UsageError
 from bdk.interpreter import launch_for
 from bdk.plugin import CommandSpec
+from bdk.processes import capture
 from bdk.text import shorten
 from bdk.wire import from_json
 from bdk_projects import new_pack, scaffold
-from bdk_projects.processes import capture
 from bdk_projects.upkeep import packs
 from bdk_projects.upkeep.installation import KIT, Installation, Method, installed
 
@@ -43,7 +43,7 @@ class New(Command[NewPack]):
 
     async def effects(self) -> list[Effect]:
         _, plan = self._plan()
-        return [Effect(f"Write {plan.directory / name}") for name in plan.missing]
+        return plan.effects()
 
     def render(self, result: NewPack) -> str:
         files, steps = ([f"  {line}" for line in lines] for lines in (result.created, result.next))
