@@ -1,7 +1,7 @@
 import pytest
 
 from bdk_bitbucket import BitbucketChannel
-from tests.scm.payloads import NEW, NONE, OLD, read
+from tests.scm.payloads import NEW, NONE, OLD, check_damage, read
 
 REPOSITORY = {"slug": "shop", "project": {"key": "acme"}}
 
@@ -77,3 +77,8 @@ CASES = [
 @pytest.mark.parametrize(("webhook", "expected"), CASES)
 def test_what_a_payload_says(webhook, expected):
     assert read(BitbucketChannel(), *webhook, expected) == expected
+
+
+def test_no_damage_to_a_payload_is_an_error():
+    for (name, payload), _ in CASES:
+        check_damage(BitbucketChannel(), {"x-event-key": name}, payload)

@@ -38,7 +38,7 @@ def test_published_payloads():
     expected = {name: (key, value) for names, key, value in EXPECTED for name in names.split()}
     found = {}
     for file in Path(SAMPLES).glob("bitbucket-*/*.json"):
-        (event,) = BitbucketChannel().events(":".join(file.name.split(".")[:2]), json.loads(file.read_bytes()))
+        (event,) = BitbucketChannel()._read_events(":".join(file.name.split(".")[:2]), file.read_bytes())
         key = expected[file.stem][0]
         found[file.stem] = key, getattr(event, key)
     assert found == expected
@@ -80,6 +80,6 @@ def test_a_push_of_many_refs_is_stored_as_one_small_payload_for_each(stand_in, t
     channel = BitbucketChannel()
     channel.on_push(lambda push: None)
     stored = [each.payload for each in channel.parse(Hook(hook.headers, json.dumps(pushes[0]).encode()).request)]
-    events = [channel.events(each["name"], json.loads(each["body"]))[each["index"]] for each in stored]
+    events = [event for each in stored for event in channel.events(each["name"], json.loads(each["body"]))]
     assert [each.branch for each in events] == list(map(str, range(50)))
     assert max(len(each["body"]) for each in stored) <= len(hook.body) + 10

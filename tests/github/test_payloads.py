@@ -1,7 +1,7 @@
 import pytest
 
 from bdk_github import GitHubChannel
-from tests.scm.payloads import NEW, NONE, OLD, read
+from tests.scm.payloads import NEW, NONE, OLD, check_damage, read
 
 COMMON = {"repository": {"id": 1, "full_name": "acme/shop"}, "sender": {"login": "wanda", "type": "User"}}
 HEAD = {"sha": NEW, "ref": "topic", "repo": {"full_name": "stan/shop"}}
@@ -76,3 +76,8 @@ CASES = [
 def test_what_a_payload_says(webhook, expected):
     name, payload = webhook
     assert read(GitHubChannel(), name, COMMON | payload, expected) == expected
+
+
+def test_no_damage_to_a_payload_is_an_error():
+    for (name, payload), _ in CASES:
+        check_damage(GitHubChannel(), {"x-github-event": name}, COMMON | payload)

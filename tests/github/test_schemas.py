@@ -1,4 +1,4 @@
-"""Against GitHub's published descriptions, which .ci/peers/github.sh installs."""
+"""Against GitHub's published descriptions and examples, which .ci/peers/github.sh installs."""
 
 import json
 import re
@@ -84,6 +84,30 @@ def test_everything_that_is_sent_fits_the_rest_description(rest, tmp_path):
             assert faults(rest, schema, sent.json) == []
             assert set(sent.json) <= set(schema.get("properties") or schema["anyOf"][1]["properties"])
     assert len(used) == 16, sorted(used)
+
+
+def test_every_published_example_is_read_as_what_it_is():
+    topics = {name: topic for topic, names in GitHubChannel.event_names.items() for name in names}
+    typed = {}
+    for kind in load(PEERS / "node_modules/@octokit/webhooks-examples/api.github.com/index.json"):
+        for payload in kind["examples"]:
+            for event in GitHubChannel()._read_events(kind["name"], json.dumps(payload).encode()):
+                assert event.repo == (payload.get("repository") or {}).get("full_name", "")
+                assert event.topic in ("other", topics.get(kind["name"]))
+                if event.topic != "other":
+                    typed.setdefault(kind["name"], []).append(event)
+
+    def seen(name, field):
+        return {getattr(event, field) for event in typed[name]}
+
+    assert typed.keys() == topics.keys()
+    assert seen("pull_request", "action") == {"opened", "updated", "ready", "reopened", "closed"}
+    assert (seen("pull_request", "merge_sha"), seen("pull_request", "head_ref")) == ({""}, {"changes"})
+    assert seen("pull_request_review", "state") == {"commented", "dismissed"}
+    assert seen("pull_request_review_comment", "reply_to") == {"284312630"}
+    assert seen("issue_comment", "conversation") == {"Codertocat/Hello-World#issue-1"}
+    assert (seen("check_run", "state"), seen("check_run", "number")) == ({"pending", "success", "failure"}, {2})
+    assert (seen("push", "branch"), seen("push", "tag")) == ({"master", None}, {"simple-tag", None})
 
 
 def test_what_replay_reads_from_the_stand_in_is_what_github_answers(rest, tmp_path):

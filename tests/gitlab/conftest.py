@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.scm.suite", "tests.scm.conduct")
+pytest.register_assert_rewrite("tests.scm.suite", "tests.scm.conduct", "tests.scm.payloads")

@@ -1,7 +1,7 @@
 import pytest
 
 from bdk_gitlab import GitLabChannel
-from tests.scm.payloads import NEW, NONE, OLD, read
+from tests.scm.payloads import NEW, NONE, OLD, check_damage, read
 
 PAGE = "https://gitlab.example/acme/sub/shop"
 COMMON = {"project": {"path_with_namespace": "acme/sub/shop", "web_url": PAGE}, "user": {"id": 2, "username": "wanda"}}
@@ -80,3 +80,8 @@ CASES = [
 @pytest.mark.parametrize(("payload", "expected"), CASES)
 def test_what_a_payload_says(payload, expected):
     assert read(GitLabChannel(), "", COMMON | payload, expected) == expected
+
+
+def test_no_damage_to_a_payload_is_an_error():
+    for payload, _ in CASES:
+        check_damage(GitLabChannel(), {}, COMMON | payload)

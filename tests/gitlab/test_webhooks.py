@@ -1,6 +1,5 @@
 import base64
 import hmac
-import json
 import os
 import time
 from pathlib import Path
@@ -36,7 +35,7 @@ EXPECTED = {
 def test_published_payloads():
     found = {}
     for file in Path(SAMPLES, "gitlab").iterdir():
-        (event,) = GitLabChannel().events("", json.loads(file.read_bytes()))
+        (event,) = GitLabChannel()._read_events("", file.read_bytes())
         found[file.stem] = {key: getattr(event, key) for key in EXPECTED[file.stem]}
     assert found == EXPECTED
 

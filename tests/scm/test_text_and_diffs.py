@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -27,6 +27,11 @@ PIECES = [
     "\\",
     "|",
     "x" * 30,
+]
+DIFF_PIECES = [
+    *'\n\r\t "\\+-ü\0²',
+    *("a/x b/x", '"b/\\303', "\\N{", "\\u12", "\\777", "\n+++ ", "\n--- /dev/null", "\nrename to ", "\nrename from "),
+    *("\nBinary files", "\n@@ ", "\n@@ -1 +1 @@", "\n@@ -" + "9" * 5000 + " +1 @@"),
 ]
 
 
@@ -72,6 +77,15 @@ def test_gits_own_diff_is_read(tmp_path):
         "empty": ("added", 0, False),
     }
     assert [line[:2] for line in diff_lines(read["app.py"].patch)][1:] == [(1, 1), (2, None), (None, 2), (None, 3)]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.lists(st.sampled_from(DIFF_PIECES), max_size=12).map("".join), max_size=3))
+def test_any_text_is_read_as_a_diff(sections):
+    text = "".join(f"\ndiff --git {section}" for section in sections)
+    files = split_diff(text)
+    assert len(files) == len(sections)
+    assert {path for page in diff_pages(files) for path in page.paths} == {file.path for file in files}
 
 
 @given(st.lists(st.lists(st.sampled_from([1, 5000, 60_000]), min_size=1, max_size=5), max_size=5))

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
+from attrs import fields
 
 from bdk.channels import Action, Caps, Delivery, Outgoing, Part, Request, WebhookChannel
 from bdk.context import Context
@@ -191,7 +192,7 @@ class ForgeChannel(WebhookChannel):
                 own = body if len(events) == 1 else msgspec.json.encode(event.raw)
                 delivery = Delivery(
                     event.conversation[:1000],
-                    {"name": name, "body": own, "index": 0, "replayed": replayed},
+                    {"name": name, "body": own, "replayed": replayed},
                     key=[f"{key}/{index}" for key in keys],
                     # A push by a bot or a stranger starts no turn, so it must not swallow a writer's.
                     group=f"push/{event.sender.login}/{event.sender.id}" if pushed else None,
@@ -217,8 +218,9 @@ class ForgeChannel(WebhookChannel):
             return []
         try:
             events = self.events(name, payload)
-            if not all(isinstance(each.repo, str) and isinstance(each.sender.login, str) for each in events):
-                raise TypeError("the repository or the sender has no name")
+            for each in events:
+                _require_text(each)
+                _require_text(each.sender)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             log.warning("The channel %s does not understand a %r delivery: %s", self.name, name, describe(error))
             return [OtherEvent(name=name, repo="", sender=User(""), raw=payload)]
@@ -226,8 +228,8 @@ class ForgeChannel(WebhookChannel):
 
     async def handle(self, delivery: Delivery, ctx: Context) -> Sequence[Action]:
         stored = delivery.payload
-        events = self._read_events(stored["name"], stored["body"])
-        event = await self.complete(events[stored["index"]])
+        (event,) = self._read_events(stored["name"], stored["body"])
+        event = await self.complete(event)
         handling = Handling(self.forge, self._access, ctx, f"{self.name}/{delivery.conversation}", stored["replayed"])
         return await handling.run(event, self._handlers_of(event))
 
@@ -265,6 +267,12 @@ def require_host(page: str, base_url: Setting, public_host: str, api_path: str) 
         raise InvalidError(
             f"This delivery is from {host}. Set {base_url.name} to its API, as in https://{host}{api_path}."
         )
+
+
+def _require_text(value: Event | User) -> None:
+    for field in fields(type(value)):
+        if field.type in (str, str | None) and not isinstance(getattr(value, field.name), field.type):
+            raise TypeError(f"the {field.name} is not text")
 
 
 def _names(option: str, values: Collection[str]) -> frozenset[str]:

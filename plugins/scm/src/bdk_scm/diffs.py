@@ -11,7 +11,7 @@ from bdk_scm.model import ChangedFile, Changes
 PAGE_CHARS = 24_000
 WITHHELD = "binary or too large"
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})(?:,\d+)? @@")
 
 
 class DiffLine(NamedTuple):
