@@ -21,17 +21,19 @@ def cpu_ms(peer):
     return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children())) * 1e3
 
 
-async def cost(name, settings, peers):
-    with bench() as (work, env):
+async def cost(name, settings, peers, alone=TURNS, **pace):
+    with bench(**pace) as (work, env):
         async with serving(Bdk(), work, env | settings) as server:
             await server.load(CLIENTS, 0.5)
-            latency = median([await server.turn() for _ in range(TURNS)])
+            latency = median([await server.turn() for _ in range(alone)])
             before = [server.cpu_ms(), *map(cpu_ms, peers)]
+            start = now()
             turns = await server.load(CLIENTS, SECONDS)
+            rate = turns / (now() - start)
             after = [server.cpu_ms(), *map(cpu_ms, peers)]
-    bdk, postgres, temporal = ((end - start) / turns for start, end in zip(before, after, strict=True))
+    bdk, postgres, temporal = ((new - old) / turns for old, new in zip(before, after, strict=True))
     print(
-        f"{name}: {latency:.1f} ms a turn alone; {turns / SECONDS:.0f} turns/s with {CLIENTS} clients; "
+        f"{name}: {latency:.1f} ms a turn alone; {rate:.0f} turns/s with {CLIENTS} clients; "
         f"CPU ms a turn: bdk {bdk:.2f}, PostgreSQL {postgres:.2f}, Temporal {temporal:.2f}",
         flush=True,
     )
@@ -68,6 +70,8 @@ async def main():
 
         await cost("SQLite", {}, (postgres, temporal))
         await cost("PostgreSQL and Temporal", cluster(), (postgres, temporal))
+        # Only a turn of over a second has a workflow.
+        await cost("The same, a model that takes 1.5 s", cluster(), (postgres, temporal), alone=1, MODEL_DELAY="0.75")
         for blow in (signal.SIGKILL, signal.SIGSTOP):
             goals.at_most(f"failover after {blow.name}", await failover(cluster(), blow), 15, "s")
     goals.finish()

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 from temporalio.client import Client
+from temporalio.service import RPCError
 
 from bdk.engines import Engine
 from bdk.errors import ConflictError
@@ -61,11 +62,19 @@ async def workflow_of(agent, receipt, temporal):
     return client.get_workflow_handle(f"{agent.host.store.schema}/{receipt.session_id}")
 
 
-async def test_a_turn_is_started_by_its_workflow_and_stopped_with_it(replica, temporal, monkeypatch):
-    monkeypatch.setattr("bdk_cluster.temporal.dispatcher.PATIENCE_SECONDS", 3600)
-    agent = await replica([Reply("1", gate=(gate := Gate()))])
+async def test_a_brief_turn_gets_no_workflow(replica, temporal, monkeypatch):
+    monkeypatch.setattr("bdk_cluster.temporal.dispatcher.BRIEF_SECONDS", 3600)
+    agent = await replica(["Done."])
     receipt = await agent.send()
-    await gate.reached()
+    assert of_type(await agent.settle(receipt), "turn.completed")
+    with pytest.raises(RPCError, match="not found"):
+        await (await workflow_of(agent, receipt, temporal)).describe()
+
+
+async def test_a_longer_turn_is_stopped_with_its_workflow(replica, temporal):
+    agent = await replica([Reply("1", gate=Gate())])
+    receipt = await agent.send()
+    await until(lambda: agent.host.logs.dispatcher._driven)
     await (await workflow_of(agent, receipt, temporal)).cancel()
     assert of_type(await agent.settle(receipt), "turn.failed")[0]["status"] == "cancelled"
 

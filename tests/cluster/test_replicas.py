@@ -20,10 +20,11 @@ def model():
         yield served
 
 
-def test_files_follow_a_session_and_its_text_stays_out_of_temporal(tmp_path, url, temporal, model):
+def test_files_follow_a_session_and_its_text_stays_out_of_temporal(tmp_path, url, temporal):
     project = write_project(tmp_path / "notes", AGENT | {"bot/sandbox/workspace/seed.txt": "seed"})
     args = ("--store", url, "--temporal", temporal.address, "--state-root")
     with (
+        ScriptedModel([Reply("Noted.", delay=2)]).serve() as model,  # Long enough to get a workflow.
         serve(project, *args, tmp_path / "a", env=model.env) as a,
         serve(project, *args, tmp_path / "b", env=model.env) as b,
     ):

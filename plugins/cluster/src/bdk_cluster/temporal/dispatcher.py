@@ -23,8 +23,8 @@ from bdk_runtime.dispatch import Drive, LocalDispatcher
 from bdk_runtime.host import AgentHost
 from bdk_runtime.sessions.requests import Stop
 
-PATIENCE_SECONDS = 2.0
-"""How long a turn waits for its activity. Then it starts anyway, and the activity joins it later."""
+BRIEF_SECONDS = 1.0
+"""A turn that ends sooner gets no workflow, which costs seven calls to Temporal. `fence` and `adopts` cover it."""
 LOOKS_FOR_ROOM, LOOK_SECONDS = 5, 0.2
 """A full replica keeps a queued session this long before others are asked."""
 REMEMBER_SECONDS = 30
@@ -54,7 +54,6 @@ class TemporalDispatcher(LocalDispatcher):
         self._host = host
         self._store = store
         self._background = Background()
-        self._starts: dict[str, asyncio.Event] = {}
         self._driven: Counter[str] = Counter()
         """The sessions whose activity is here. One that timed out may briefly overlap the next."""
         self._reported: set[str] = set()
@@ -74,7 +73,7 @@ class TemporalDispatcher(LocalDispatcher):
         return super().queued + self._unheld
 
     def dispatch(self, session_id: str, drive: Drive) -> None:
-        super().dispatch(session_id, partial(self._await_activity, session_id, drive))
+        super().dispatch(session_id, partial(self._run_followed, session_id, drive))
         if session_id in self._queued and self._is_reachable:
             self._background.start(self._hand_on(session_id))
 
@@ -105,7 +104,7 @@ class TemporalDispatcher(LocalDispatcher):
 
     @activity.defn
     async def drive(self, session_id: str) -> str | None:
-        """Run the session's turns. They have a task of their own, so that a restart of Temporal cuts none off."""
+        """Follow the session's turns. They have a task of their own, so that a restart of Temporal cuts none off."""
         try:
             async with heartbeats():
                 await self._see_through(session_id)
@@ -124,7 +123,7 @@ class TemporalDispatcher(LocalDispatcher):
             self._background.start(self._take_orphans(process))
 
     async def _take_orphans(self, process: str) -> None:
-        """As many as there is room for, since they have waited long enough. Their workflows place the rest."""
+        """As many as there is room for, since they have waited long enough. Workflows place the rest."""
         with suppress(UnavailableError):
             for stored in await self._store.held_sessions():
                 if stored.holder == process and self.has_room:
@@ -134,8 +133,6 @@ class TemporalDispatcher(LocalDispatcher):
         logs = self._host.logs
         self._driven[session_id] += 1
         try:
-            if start := self._starts.get(session_id):
-                start.set()
             while logs.active(session_id):
                 task = self._running.get(session_id)
                 await (asyncio.wait([task]) if task else logs.changed(session_id))
@@ -151,19 +148,16 @@ class TemporalDispatcher(LocalDispatcher):
             return None
         return stored.holder if stored.holder and await self._store.is_alive(stored.holder) else ANYWHERE
 
-    async def _await_activity(self, session_id: str, drive: Drive) -> None:
-        if session_id not in self._driven:
-            start = self._starts[session_id] = asyncio.Event()
-            self._background.start(self._wake(session_id, self._store.process))
-            was_cut_off = (session := self._host.logs.active(session_id)) and session.recoveries
-            try:
-                if self._is_reachable and not was_cut_off:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(start.wait(), PATIENCE_SECONDS)
-            finally:
-                if self._starts.get(session_id) is start:
-                    del self._starts[session_id]
-        await drive()
+    async def _run_followed(self, session_id: str, drive: Drive) -> None:
+        def follow() -> None:
+            if session_id not in self._driven:
+                self._background.start(self._wake(session_id, self._store.process))
+
+        timer = asyncio.get_running_loop().call_later(BRIEF_SECONDS, follow)
+        try:
+            await drive()
+        finally:
+            timer.cancel()
 
     async def _hand_on(self, session_id: str) -> None:
         logs, stored_until = self._host.logs, 0
