@@ -3,11 +3,12 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import httpx
 import pytest
 
-from bdk.testing import Gate, Reply, ScriptedModel, write_project
+from bdk.testing import Gate, Reply, ScriptedModel, run, write_project
 from tests.hosting.git_server import TOKEN, Handler, Loopback
 from tests.hosting.hooks import LISTENER, announce, release_hook, seen
 from tests.hosting.plane import control_plane, until
@@ -219,6 +220,12 @@ def test_a_shared_control_plane_fetches_from_no_private_address(tmp_path, git_se
 def test_a_deployment_reaches_its_account_connection(team, docs):
     scout(team, "docs__whoami")
     assert ("/mcp", f"Bearer {docs.valid}") in docs.seen
+
+    browser = {"BROWSER": str(Path(__file__).parent.parent / "mcp" / "browser.sh")}
+    done = run("mcp", "oauth", "docs", "--slug", "scout", cwd=team.project, env=team.env | browser)
+    assert done.returncode == 0, done
+    docs.valid = None  # So that the deployment has to refresh the team's tokens.
+    assert scout(team, "docs__whoami") == "access-2"
 
 
 def test_an_installed_mcp_entry_reaches_the_deployment(team):

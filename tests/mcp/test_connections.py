@@ -24,6 +24,7 @@ from bdk_runtime.host import open_agent
 from bdk_runtime.loading.loader import load_project
 from tests import manual
 from tests.mcp.support import connection, listening, obey, project, small, until
+from tests.mcp.test_oauth import Protected
 
 MODEL = {"BDK_MODEL": "openai/none", "OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": "http://127.0.0.1:9"}
 
@@ -120,8 +121,8 @@ def test_a_run_goes_on_without_a_server_and_says_so(tmp_path):
     assert "The MCP connection gone is unavailable" in done.stderr
 
 
-@pytest.mark.parametrize("status", [404, 400])
-async def test_a_write_whose_session_is_rejected_runs_once_in_a_new_one(tmp_path, status):
+@pytest.mark.parametrize("status", [404, 400, 401])
+async def test_writes_whose_session_is_rejected_run_once_in_a_new_one(tmp_path, status):
     sessions, ran = [], []
 
     async def app(request):
@@ -129,7 +130,10 @@ async def test_a_write_whose_session_is_rejected_runs_once_in_a_new_one(tmp_path
         if message["method"] == "initialize":
             sessions.append(f"s{len(ran)}")
         elif request.headers.get("mcp-session-id") not in sessions:
-            return Response("No valid session ID provided", status if "mcp-session-id" in request.headers else 400)
+            if message.get("params", {}).get("arguments", {}).get("late"):
+                await asyncio.to_thread(until, lambda: sessions)  # The other call has made a new session by then.
+            refusal = {"jsonrpc": "2.0", "id": None, "error": {"code": -32000, "message": "No valid session ID"}}
+            return JSONResponse(refusal, status if "mcp-session-id" in request.headers else 400)
         if "id" not in message:
             return Response(status_code=202)
         if message["method"] == "tools/call":
@@ -142,9 +146,10 @@ async def test_a_write_whose_session_is_rejected_runs_once_in_a_new_one(tmp_path
     with listening(Starlette(routes=[Route("/", app, methods=["POST"])])) as url:
         async with agent(tmp_path, {"bot/mcp-connections/old.py": connection(f"url={url!r}")}) as host:
             for _ in range(2):
-                assert not (await host.target().call_tool("old__pay", {})).is_error
+                calls = [result_of(host.target(), "old__pay", late=late) for late in (True, False)]
+                assert await asyncio.gather(*calls) == ["", ""]
                 sessions.clear()
-    assert ran == ["s0", "s1"]
+    assert ran == ["s0", "s0", "s2", "s2"]
 
 
 def guarded_server(legacy):
@@ -186,6 +191,16 @@ async def test_an_http_server_restarts_and_goes_down(tmp_path, monkeypatch, capl
         assert "Cannot reach the server" in await result_of(target, "r__greet", name="down")
         with listening(guarded_server(legacy), port):
             assert await result_of(target, "r__greet", name="back") == "Hello, back"
+
+
+async def test_a_replaced_credential_is_taken_up_at_the_next_call(tmp_path, monkeypatch):
+    server = Protected()
+    with listening(server.app) as url:
+        options = f'url="{url}/mcp", headers={{"Authorization": "Bearer ${{TOKEN}}"}}'
+        async with agent(tmp_path, {"bot/mcp-connections/r.py": connection(options)}) as host:
+            for server.valid in ("first", "second"):
+                monkeypatch.setenv("TOKEN", server.valid)
+                assert await result_of(host.target(), "r__whoami") == server.valid
 
 
 async def test_a_host_connection_is_for_code_alone(tmp_path):

@@ -14,7 +14,7 @@ from bdk import registry
 from bdk.errors import describe
 from bdk.text import shorten
 from bdk_mcp.connections.link import Link, LinkError
-from bdk_mcp.connections.transports import Clues, open_transport
+from bdk_mcp.connections.transports import HTTP_STATUS, Clues, open_transport
 from bdk_mcp.oauth.flow import remember_scopes
 
 MAX_TOOLS = 10_000
@@ -31,11 +31,14 @@ class Live:
         self._failure: BaseException = ConnectionClosedError(types.CONNECTION_CLOSED, "Connection closed")
         self._settled = asyncio.Event()
         self._closing = asyncio.Event()
+        self._requests = 0
+        self._is_rejected = False
+        """It then stays until its other requests have their answers, which say whether they ran."""
         self._task = asyncio.create_task(self._hold(auth))
 
     @property
     def is_open(self) -> bool:
-        return self._client is not None and not self._closing.is_set()
+        return self._client is not None and not (self._closing.is_set() or self._is_rejected)
 
     @property
     def has_ended(self) -> bool:
@@ -99,10 +102,15 @@ class Live:
         await self._settled.wait()
         if self._client is None or self._closing.is_set():
             raise LinkError(str(await self._explain(self._failure)), unsent=True, lost=True)
+        self._requests += 1
         try:
             yield self._client
         except Exception as error:
             raise await self._explain(error) from None
+        finally:
+            self._requests -= 1
+            if self._is_rejected and not self._requests:
+                self.close()
 
     async def _explain(self, error: BaseException) -> LinkError:
         while isinstance(error, BaseExceptionGroup):
@@ -112,8 +120,11 @@ class Live:
                 await remember_scopes(self._link, error.challenge)
             return LinkError(f"{str(error).rstrip('.')}. Run bdk mcp oauth {self._link.name}.")
         if isinstance(error, SessionNotFoundError):
-            self.close()
+            self._is_rejected = True
             return LinkError("The server has forgotten the session.", unsent=True, lost=True)
+        if isinstance(error, MCPError) and error.data == {HTTP_STATUS: 401}:
+            self._is_rejected = True  # Opening again reads the credential again, which may have been replaced.
+            return LinkError(str(error), unsent=True, lost=True)
         if isinstance(error, ConnectionClosedError):
             self.is_stale = True
             if isinstance(cause := error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):

@@ -32,6 +32,9 @@ from bdk_mcp.seams import Endpoint, open_account
 # What a child needs to reach the network and to read text, beyond the few variables that the SDK passes on.
 _INHERITED = ("LANG", "LC_ALL", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_REMEDIES = {401: " Check its credentials.", 403: " Check its credentials.", 404: " Check its url."}
+HTTP_STATUS = "bdk/httpStatus"
+"""In the data of an error that stands for a refusal."""
 
 logger = logging.getLogger("bdk.mcp")
 # Many servers print a banner on stdout. The SDK would log a traceback for each such line.
@@ -157,10 +160,8 @@ async def _explain_refusal(response: httpx2.Response) -> None:
     # Many servers of the older era answer 400, where the specification says 404, to a session that they have lost.
     if status == 400 and "mcp-session-id" in response.request.headers and b"session" in body.lower():
         response.status_code = 404
-    if b'"jsonrpc"' not in body:
-        remedy = {401: " Check its credentials.", 403: " Check its credentials.", 404: " Check its url."}.get(
-            status, ""
-        )
-        error = types.ErrorData(code=types.INTERNAL_ERROR, message=f"The server answered HTTP {status}.{remedy}")
+    if status == 401 or b'"jsonrpc"' not in body:
+        message = f"The server answered HTTP {status}.{_REMEDIES.get(status, '')}"
+        error = types.ErrorData(code=types.INTERNAL_ERROR, message=message, data={HTTP_STATUS: status})
         response._content = types.JSONRPCError(jsonrpc="2.0", id=None, error=error).model_dump_json().encode()
         response.headers["content-type"] = "application/json"
