@@ -17,7 +17,7 @@ from bdk.errors import ToolError, UnavailableError
 from bdk.testing import ScriptedModel, call, run, serve
 from bdk_mcp import Connection, OAuth
 from bdk_mcp.connections.link import Link
-from bdk_mcp.oauth.flow import authorize
+from bdk_mcp.oauth.flow import authorize, save_grant
 from tests.mcp.support import connection, listening, project
 
 pytestmark = pytest.mark.heavy
@@ -25,6 +25,7 @@ pytestmark = pytest.mark.heavy
 PEERS = Path(__file__).parents[2] / ".peers" / "mcp"
 NODE = shutil.which("node", path=os.pathsep.join([str(PEERS / "node/bin"), *os.get_exec_path()]))
 PROGRAMS = PEERS / "node_modules" / ".bin"
+MUST_REFUSE = "mismatch|retry-limit|iss-(supported-missing|unexpected|wrong-issuer|normalized)"
 
 FIXTURE_TOOLS = '''
 from bdk import tool
@@ -60,15 +61,17 @@ def test_an_agent_calls_real_servers_of_both_eras(tmp_path):
         "bot/mcp-connections/time.py": connection(f"command={str(PEERS / 'time/bin/mcp-server-time')!r}"),
     }
     convert = call("time__convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo")
-    with ScriptedModel([[call("all__get-sum", a=2, b=40), call("all__get-tiny-image"), convert], "Done."]).serve() as m:
-        done = run("run", "--message", "Go.", cwd=project(tmp_path, files), env=m.env)
+    model = ScriptedModel([[call("all__get-sum", a=2, b=40), call("all__get-tiny-image"), convert], "Done."])
+    with model.serve() as served:
+        done = run("run", "--message", "Go.", cwd=project(tmp_path, files), env=served.env)
     total, image, time = (each["output"] for each in done.json["trajectory"]["turns"][0]["toolCalls"])
     assert "42" in total
     assert "[image/png" in image
+    assert [each.media_type for each in model.requests[-1].messages[-1].images] == ["image/png"]
     assert "T21:00:00+09:00" in time
 
 
-async def drive(scope, receive, send):
+async def drive(failures, scope, receive, send):
     """The client under test, which the suite starts through curl so that no scenario pays for starting Python."""
     if scope["type"] != "http":
         return None
@@ -88,7 +91,8 @@ async def drive(scope, receive, send):
     status, said = 500, ""
     try:
         for _ in range(2):  # A user runs the command again when an error says so.
-            await authorize(link, lambda url: visits.append(asyncio.create_task(visit(url))))
+            _, grant = await authorize(link, lambda url: visits.append(asyncio.create_task(visit(url))))
+            await save_grant(link, grant)
             try:
                 await link.call((await link.tools())[0].name, {}, {})
             except (ToolError, UnavailableError) as error:
@@ -99,7 +103,8 @@ async def drive(scope, receive, send):
     except Exception as error:
         said = repr(error)
     await link.aclose()
-    print(form["scenario"], status, said)
+    if status != 200:
+        failures[form["scenario"]] = said
     return await PlainTextResponse(said, status)(scope, receive, send)
 
 
@@ -116,7 +121,12 @@ def faults(checks):
 def test_the_oauth_client_conforms(tmp_path, monkeypatch, version, suite, count):
     monkeypatch.setenv("BDK_CONFIG_DIR", str(tmp_path / "config"))
     fields = {"url": "$1", "scenario": "$MCP_CONFORMANCE_SCENARIO", "context": "$MCP_CONFORMANCE_CONTEXT"}
-    with listening(drive) as url:
+    failures = {}
+
+    async def app(scope, receive, send):
+        await drive(failures, scope, receive, send)
+
+    with listening(app) as url:
         script = tmp_path / "client.sh"
         script.write_text(f"exec curl -sf {url} " + " ".join(f'--form-string "{k}={v}"' for k, v in fields.items()))
         options = ["--command", f"sh {script}", "--suite", suite, "--spec-version", version, "--timeout", "90000"]
@@ -124,6 +134,8 @@ def test_the_oauth_client_conforms(tmp_path, monkeypatch, version, suite, count)
     results = {name: faults(checks) for name, checks in found.items() if name.startswith("auth/")}
     assert {name: failed for name, failed in results.items() if failed} == {}
     assert len(results) == count
+    # The suite also passes a client that gets its tokens and then cannot use them.
+    assert {name: said for name, said in failures.items() if not re.search(MUST_REFUSE, name)} == {}
 
 
 @pytest.fixture(scope="module")
