@@ -98,6 +98,10 @@ def prompt(session, text):  # noqa: C901
         return "cancelled"
     elif order.startswith("cat "):
         say(subprocess.run(order.split(), capture_output=True, text=True).stdout or "nothing")
+    elif order == "halves":  # As JavaScript leaves an emoji that it has cut.
+        say("Cut \ud83d")
+        update("tool_call", toolCallId="h", title="Read \ud83d", kind="read", status="completed", rawOutput="\ud83d")
+        say("Done.")
     elif order == "die":
         sys.exit("out of luck")
     elif order == "refuse":

@@ -64,6 +64,13 @@ async def test_updates_become_events(tmp_path):
     assert of(events, "action.result", "output") == ["hello"]
 
 
+async def test_half_a_character_does_not_fail_the_turn(tmp_path):
+    async with open_agent(project(tmp_path)) as host, asyncio.timeout(60):
+        _, events = await say(host.target(), "halves")
+    assert of(events, "message.completed", "text") == ["Cut ?", "Done."]
+    assert of(events, "action.result", "output") == ["?"]
+
+
 async def test_the_agents_tools_take_the_runtimes_path(tmp_path):
     async with open_agent(project(tmp_path, tools=True)) as host:
         target = host.target()

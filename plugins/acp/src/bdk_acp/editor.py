@@ -19,7 +19,7 @@ from bdk.target import Target
 from bdk.text import shorten
 from bdk.wire import from_json
 from bdk_acp.editor_stream import Stdio, replay_of, updates_for
-from bdk_acp.engine.calls import text_of
+from bdk_acp.messages import checked, text_of
 
 _HELLO = {
     "protocolVersion": 1,
@@ -59,19 +59,18 @@ class EditorAgent:
         if method == "initialize":
             return _HELLO
         if method == "session/new":
-            self._check_servers(schema.NewSessionRequest.model_validate(params).mcp_servers)
+            self._check_servers(checked(schema.NewSessionRequest, params))
             name = new_id("thread")
             self._threads[name] = _Thread.named(name)
             return {"sessionId": name}
         if method == "session/load":
-            load = schema.LoadSessionRequest.model_validate(params)
-            self._check_servers(load.mcp_servers)
-            await self._load(load.session_id)
+            load = checked(schema.LoadSessionRequest, params)
+            self._check_servers(load)
+            await self._load(load["sessionId"])
             return {}
         if method == "session/prompt":
-            asked = schema.PromptRequest.model_validate(params)
-            blocks = [block.model_dump(by_alias=True, exclude_none=True) for block in asked.prompt]
-            return {"stopReason": await self._prompt(asked.session_id, blocks)}
+            asked = checked(schema.PromptRequest, params)
+            return {"stopReason": await self._prompt(asked["sessionId"], asked["prompt"])}
         if not is_notification:
             raise RequestError.method_not_found(method)
         match method, params:
@@ -79,8 +78,8 @@ class EditorAgent:
                 self._threads[name].cancelled.set()
         return None
 
-    def _check_servers(self, servers: object) -> None:
-        if servers:
+    def _check_servers(self, request: dict[str, Any]) -> None:
+        if request.get("mcpServers"):
             self._stdio.console.warn("The editor's MCP servers are not used. Add them to bot/mcp-connections/.")
 
     async def _load(self, name: str) -> None:

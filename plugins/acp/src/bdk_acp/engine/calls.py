@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from bdk_acp.engine.launch import KINDS
+from bdk_acp.messages import text_of
 
 SERVER_NAME = "bdk"
 _OUR_TOOL = re.compile(rf"(?:Tool: )?(?:mcp(?:__|\.))?{SERVER_NAME}(?:__|[_./-]|: )([\w.-]+)")
@@ -56,14 +57,6 @@ class OwnCall:
 
 def _describe(part: dict[str, Any]) -> str:
     return f"Changed {part.get('path')}" if part.get("type") == "diff" else text_of(part.get("content") or {})
-
-
-def text_of(block: dict[str, Any]) -> str:
-    """An ACP content block as text. A link is its address, and media is left out."""
-    resource = block.get("resource") or {}
-    if "text" in resource:
-        return f"<file uri={json.dumps(resource.get('uri', ''))}>\n{resource['text']}\n</file>"
-    return str(block.get("text") or block.get("uri") or resource.get("uri") or "")
 
 
 def choose(options: list[dict[str, Any]], *, allowed: bool) -> dict[str, Any]:

@@ -1,17 +1,22 @@
 """Everything that a coding agent sends during a prompt, in order, for the steps to take from."""
 
 import asyncio
+import logging
 from collections.abc import Collection
 from typing import Any
 
-from acp import RequestError
+from acp import RequestError, schema
 from attrs import frozen
 
 from bdk.clock import new_id
 from bdk.models import ToolCall, ToolResult
-from bdk_acp.engine.calls import OwnCall, choose, text_of
+from bdk.text import shorten
+from bdk_acp.engine.calls import OwnCall, choose
+from bdk_acp.messages import checked, text_of
 
 REQUEST = "acp_request_"
+
+logger = logging.getLogger("bdk.acp")
 
 
 @frozen
@@ -35,11 +40,14 @@ class Inbox:
 
     async def handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if method == "session/request_permission":
-            return await self._ask(params)
+            return await self._ask(checked(schema.RequestPermissionRequest, params))
         if not is_notification:
             raise RequestError.method_not_found(method)
         if method == "session/update" and self.is_open:
-            self._update(params["update"])
+            try:
+                self._update(params)
+            except ValueError as error:
+                logger.warning("An update from the coding agent is left out: %s", shorten(str(error), 300))
         return None
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -93,13 +101,15 @@ class Inbox:
         self._changed.set()
         self._results, self._permissions, self._by_their_id = {}, {}, {}
 
-    def _update(self, update: dict[str, Any]) -> None:
-        kind = update.get("sessionUpdate")
-        if kind in ("agent_message_chunk", "agent_thought_chunk"):
-            self.items.put_nowait(Chunk(text_of(update["content"]), kind == "agent_thought_chunk"))
-        elif kind in ("tool_call", "tool_call_update") and (own := self._track(update)).is_finished:
-            self._log(own)
-            self._changed.set()
+    def _update(self, params: object) -> None:
+        match params:
+            case {"update": {"sessionUpdate": "agent_message_chunk" | "agent_thought_chunk" as kind} as update}:
+                text = text_of(checked(schema.ContentChunk, update)["content"])
+                self.items.put_nowait(Chunk(text, kind == "agent_thought_chunk"))
+            case {"update": {"sessionUpdate": "tool_call" | "tool_call_update"} as update}:
+                if (own := self._track(checked(schema.ToolCallUpdate, update))).is_finished:
+                    self._log(own)
+                    self._changed.set()
 
     def _track(self, update: dict[str, Any]) -> OwnCall:
         own = self._by_their_id.get(update["toolCallId"])

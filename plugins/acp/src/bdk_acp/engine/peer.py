@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from acp import RequestError
 from acp.connection import Connection
 
@@ -13,6 +14,7 @@ from bdk.host import Host
 from bdk.models import ModelError
 from bdk.text import shorten
 from bdk_acp.children import Child, plain_environment, spawn
+from bdk_acp.engine.answers import Answer, Capabilities, Ending, Hello, Modes, Opened
 from bdk_acp.engine.launch import ASK_FIRST, ASKING_MODES, Launch
 from bdk_acp.engine.sandbox import sandboxed
 
@@ -21,6 +23,8 @@ START_SECONDS = 120
 CANCEL_SECONDS = 3
 AUTH_REQUIRED = -32000
 
+Expected = TypeVar("Expected", bound=Answer)
+
 
 class SignInError(ModelError):
     default_code = "agent_signed_out"
@@ -28,9 +32,9 @@ class SignInError(ModelError):
 
 class Peer:
     def __init__(self, launch: Launch, child: Child, connection: Connection) -> None:
-        self.capabilities: dict[str, Any] = {}
+        self.capabilities = Capabilities()
         self.session_id = ""
-        self.prompting: asyncio.Task[Any] | None = None
+        self.prompting: asyncio.Task[Ending] | None = None
         self._launch, self._child, self._connection = launch, child, connection
         self._name = Path(launch.command[0]).name
 
@@ -45,17 +49,17 @@ class Peer:
                 except SignInError:
                     if not self._launch.auth_method:
                         raise
-                    await self._request("authenticate", {"methodId": self._launch.auth_method})
+                    await self._request("authenticate", {"methodId": self._launch.auth_method}, Answer)
                     opened = await self._open_session(place, earlier)
-                if "sessionId" not in opened:
+                if not opened.session_id:
                     raise ModelError(f"{self._name} answered session/new without a sessionId.")
-                self.session_id = str(opened["sessionId"])
-                await self._set_mode(opened.get("modes") or {})
+                self.session_id = opened.session_id
+                await self._set_mode(opened.modes)
         except TimeoutError:
             raise ModelError(f"{self._name} did not start an ACP session within {START_SECONDS} s.") from None
 
-    def prompt(self, blocks: list[dict[str, Any]]) -> asyncio.Task[Any]:
-        request = self._request("session/prompt", {"sessionId": self.session_id, "prompt": blocks})
+    def prompt(self, blocks: list[dict[str, Any]]) -> asyncio.Task[Ending]:
+        request = self._request("session/prompt", {"sessionId": self.session_id, "prompt": blocks}, Ending)
         self.prompting = asyncio.create_task(request)
         return self.prompting
 
@@ -75,27 +79,30 @@ class Peer:
         return bool(done)
 
     async def _initialize(self) -> None:
-        hello = await self._request("initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}})
-        if (version := hello.get("protocolVersion")) != PROTOCOL_VERSION:
+        ours = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+        hello = await self._request("initialize", ours, Hello)
+        if (version := hello.protocol_version) != PROTOCOL_VERSION:
             raise ModelError(f"{self._name} speaks version {version} of ACP, and bdk speaks {PROTOCOL_VERSION}.")
-        self.capabilities = hello.get("agentCapabilities") or {}
+        self.capabilities = hello.agent_capabilities or Capabilities()
 
-    async def _open_session(self, place: dict[str, Any], earlier: str | None) -> dict[str, Any]:
-        resumes = (self.capabilities.get("sessionCapabilities") or {}).get("resume") is not None
-        if earlier and (resumes or self.capabilities.get("loadSession")):
+    async def _open_session(self, place: dict[str, Any], earlier: str | None) -> Opened:
+        resumes = (self.capabilities.session_capabilities or {}).get("resume") is not None
+        if earlier and (resumes or self.capabilities.load_session):
             with suppress(ModelError):  # It may have forgotten the session, which our log has not.
                 method = "session/resume" if resumes else "session/load"
-                return {**await self._request(method, {"sessionId": earlier, **place}), "sessionId": earlier}
-        return dict(await self._request("session/new", place))
+                return Opened(earlier, (await self._request(method, {"sessionId": earlier, **place}, Opened)).modes)
+        return await self._request("session/new", place, Opened)
 
-    async def _set_mode(self, modes: dict[str, Any]) -> None:
-        offered = [mode["id"] for mode in modes.get("availableModes", ())]
+    async def _set_mode(self, modes: Modes | None) -> None:
+        offered = [mode.id for mode in modes.available_modes] if modes else []
         if wanted := self._launch.mode or next((mode for mode in ASKING_MODES if mode in offered), None):
-            await self._request("session/set_mode", {"sessionId": self.session_id, "modeId": wanted})
+            await self._request("session/set_mode", {"sessionId": self.session_id, "modeId": wanted}, Answer)
 
-    async def _request(self, method: str, params: dict[str, Any]) -> Any:
+    async def _request(self, method: str, params: dict[str, Any], expected: type[Expected]) -> Expected:
         try:
-            return await self._connection.send_request(method, params) or {}
+            return msgspec.convert(await self._connection.send_request(method, params) or {}, expected)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise ModelError(f"The answer of {self._name} to {method} is not ACP: {error}") from None
         except RequestError as error:
             if error.code == AUTH_REQUIRED:
                 raise SignInError(f"{self._name} is not signed in. Sign in with its own command.") from None

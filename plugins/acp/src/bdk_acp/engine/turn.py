@@ -7,12 +7,15 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import astuple
+
 from bdk.clock import derived_id
 from bdk.context import Context
 from bdk.errors import ToolError
 from bdk.models import AssistantMessage, Deltas, ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
 from bdk.tools import Tool
 from bdk.usage import Usage
+from bdk_acp.engine.answers import Ending
 from bdk_acp.engine.inbox import REQUEST, Chunk, Inbox
 from bdk_acp.engine.launch import KINDS, read_launch
 from bdk_acp.engine.peer import Peer, start_peer
@@ -28,7 +31,6 @@ _UNFINISHED = {
     "refusal": "refused to go on",
     "cancelled": "cancelled the prompt",
 }
-_COUNTS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
 
 
 class CodingTurn:
@@ -89,7 +91,7 @@ class CodingTurn:
             seen, mark = 0, {}
         self._instructions_id = derived_id("text", request.instructions)
         instructions = "" if mark.get("instructionsId") == self._instructions_id else request.instructions
-        takes_images = bool((peer.capabilities.get("promptCapabilities") or {}).get("image"))
+        takes_images = bool((peer.capabilities.prompt_capabilities or {}).get("image"))
         blocks = build_prompt(instructions, request.messages[seen:], takes_images=takes_images)
         inbox.is_open = True
         peer.prompt(blocks).add_done_callback(inbox.end_prompt)
@@ -138,8 +140,7 @@ def _unused_approvals(request: ModelRequest) -> list[tuple[str, Any]]:
     return late
 
 
-def _read_ending(ending: dict[str, Any]) -> Usage | None:
-    if reason := _UNFINISHED.get(ending.get("stopReason", "")):
+def _read_ending(ending: Ending) -> Usage | None:
+    if reason := _UNFINISHED.get(ending.stop_reason):
         raise ModelError(f"The coding agent {reason}.")
-    counts = ending.get("usage")
-    return Usage(*(int(counts.get(name) or 0) for name in _COUNTS)) if counts else None
+    return Usage(*(count or 0 for count in astuple(ending.usage))) if ending.usage else None
