@@ -77,9 +77,9 @@ class CloudStandIn(BitbucketStandIn):
         old, new = (end if end["target"]["hash"].strip("0") else None for end in ends)
         return self._hook("repo:push", sender, push={"changes": [{"old": old, "new": new}]})
 
-    def paged(self, call, items):
+    def paged(self, call, items, shown=lambda item: item):
         page, following = self.numbered_page(call, items, "pagelen", 10)
-        return 200, {"values": page, **({"next": following} if following else {})}
+        return 200, {"values": [*map(shown, page)], **({"next": following} if following else {})}
 
     def _permissions(self, call):
         found = [name for name in PEOPLE if call.query["q"] == f'user.uuid="{user(name)["uuid"]}"']
@@ -103,7 +103,7 @@ class CloudStandIn(BitbucketStandIn):
 
     def _comments(self, call, pull):
         gone = {"type": "pullrequest_comment", "id": 1, "content": {"raw": ""}, "deleted": True}
-        return self.paged(call, [gone, *map(self.note_json, pull.notes)])
+        return self.paged(call, [None, *pull.notes], lambda note: self.note_json(note) if note else gone)
 
     def _comment(self, call, pull):
         at = call.json.get("inline", {})

@@ -137,14 +137,12 @@ class GitHubStandIn(StandIn):
         return 200, {"permission": level, "role_name": level, "user": None}
 
     def _files(self, call, pull):
-        files = [
-            {"sha": pull.head, "filename": file.path, "status": file.status, "additions": file.additions}
-            | {"deletions": file.deletions, "changes": file.additions + file.deletions}
-            | links(self.url, "blob raw contents")
-            | ({"patch": file.patch} if file.patch else {})
-            for file in self.changed(pull)
-        ]
-        return self.linked_page(call, files[: self.most_files])
+        def shown(file):
+            facts = {"sha": pull.head, "filename": file.path, "status": file.status, "additions": file.additions}
+            facts |= {"deletions": file.deletions, "changes": file.additions + file.deletions}
+            return facts | links(self.url, "blob raw contents") | ({"patch": file.patch} if file.patch else {})
+
+        return self.linked_page(call, self.changed(pull)[: self.most_files], shown)
 
     def _contents(self, call, path):
         if (content := self.content(call.query["ref"], path)) is None:
@@ -161,7 +159,7 @@ class GitHubStandIn(StandIn):
 
     def _notes(self, call, pull):
         inline = "/pulls/" in call.path
-        return self.linked_page(call, [self.note_json(note) for note in pull.notes if bool(note.path) == inline])
+        return self.linked_page(call, [note for note in pull.notes if bool(note.path) == inline], self.note_json)
 
     def _reply(self, call, pull, parent):
         first = next((note for note in pull.notes if note.id == int(parent) and note.path and not note.parent), None)

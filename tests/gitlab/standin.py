@@ -115,14 +115,13 @@ class GitLabStandIn(StandIn):
         return 200, user(name) | {"state": "active", "membership_state": "active", "access_level": level}
 
     def _diffs(self, call, pull):
-        files = [
-            {"new_path": file.path, "old_path": file.old_path or file.path}
-            | {"diff": "Binary files differ\n" if file.patch is None else file.patch and f"{file.patch}\n"}
-            | {"new_file": file.status == "added", "deleted_file": file.status == "removed"}
-            | {"renamed_file": file.status == "renamed"}
-            for file in self.changed(pull)
-        ]
-        return self.linked_page(call, files[: self.most_files])
+        def shown(file):
+            facts = {"new_path": file.path, "old_path": file.old_path or file.path}
+            facts |= {"diff": "Binary files differ\n" if file.patch is None else file.patch and f"{file.patch}\n"}
+            facts |= {"new_file": file.status == "added", "deleted_file": file.status == "removed"}
+            return facts | {"renamed_file": file.status == "renamed"}
+
+        return self.linked_page(call, self.changed(pull)[: self.most_files], shown)
 
     def _raw(self, call, path):
         return MISSING if (content := self.content(call.query["ref"], path)) is None else (200, content)
@@ -131,8 +130,12 @@ class GitLabStandIn(StandIn):
         hidden = [{"id": 1, "body": "added 1 commit", "system": True}, {"id": 2, "body": "Hush.", "internal": True}]
         threads = {note["id"]: [note] for note in hidden}
         for note in pull.notes:
-            threads.setdefault(note.parent or note.id, []).append(self.note_json(note))
-        return self.linked_page(call, [{"id": f"d{first}", "notes": notes} for first, notes in threads.items()])
+            threads.setdefault(note.parent or note.id, []).append(note)
+
+        def shown(first):
+            return {"id": f"d{first}", "notes": [n if n in hidden else self.note_json(n) for n in threads[first]]}
+
+        return self.linked_page(call, list(threads), shown)
 
     def _comment(self, call, pull, discussion=None):
         first = next((note for note in pull.notes if f"d{note.id}" == discussion), None)

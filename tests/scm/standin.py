@@ -149,9 +149,9 @@ class StandIn:
         following = f"{self.url}{call.path}?{urlencode(call.query | {'page': page + 1})}"
         return items[(page - 1) * size : page * size], following if page * size < len(items) else None
 
-    def linked_page(self, call, items):
+    def linked_page(self, call, items, shown=lambda item: item):
         page, following = self.numbered_page(call, items, "per_page", 20)
-        return 200, page, {"Link": f'<{following}>; rel="next"'} if following else {}
+        return 200, [*map(shown, page)], {"Link": f'<{following}>; rel="next"'} if following else {}
 
     # The shared state.
 
