@@ -41,7 +41,11 @@ async def long_session(project, count):
             for n in range(count - count % len(turn))
         ]
         session = evolve(session, session_id="ses_long", created_at="2020-01-01T00:00:00.000Z")
-        await host.store.write(SaveSession(StoredSession(session, 1, len(events)), events))
+        # In parts, as a real log is: a read decodes the whole of each part that it touches.
+        for version, start in enumerate(range(0, len(events), 100), 1):
+            part = events[start : start + 100]
+            written = host.store.write(SaveSession(StoredSession(session, version, start + len(part)), part))
+        await written
     return "ses_long", {event.type: event.index for event in events}
 
 
