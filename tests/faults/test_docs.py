@@ -12,7 +12,7 @@ from bdk_models.transport import Timeouts
 from bdk_runtime.workspace import Sandbox
 
 DOCS = Path(__file__).parents[2] / "docs"
-UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "days": 86_400}
+UNITS = {"MB": 10**6, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "days": 86_400}
 AGENT, TIMEOUTS = Agent(), Timeouts.read({})
 ROWS = {
     "Steps in a turn": [AGENT.max_steps],
@@ -29,6 +29,10 @@ ROWS = {
     "A model's stream": ["bdk_models.transport:MAX_STREAM_BYTES"],
     "A message": ["bdk.sessions:MAX_MESSAGE_CHARS"],
     "Its images": [*["bdk.sessions:MAX_ATTACHED_BYTES"] * 2, "bdk.sessions:MAX_WORKSPACE_FILES"],
+    "An [image": [
+        "bdk_runtime.turns.images:MAX_IMAGE_BYTES",
+        *(f"bdk_runtime.sessions.history:MAX_{name}" for name in ("IMAGES", "IMAGES_BYTES")),
+    ],
     "Messages waiting": ["bdk.sessions:MAX_WAITING_MESSAGES"],
     "A request's body": ["bdk_server.web.gateway:MAX_BODY_BYTES", "bdk_server.web.running:MAX_HEAD_BYTES"],
     "A page": ["bdk.sessions:MAX_PAGE"],
@@ -63,9 +67,9 @@ ROWS = {
 def test_each_limit_is_the_codes():
     stated = {}
     for what, limit in re.findall(r"^\| (?!What )(.*?) \| (.*?) \|", (DOCS / "limits.md").read_text(), re.MULTILINE):
-        numbers = re.findall(r"(\d[\d,]*) ?(\w*)", limit)
+        numbers = re.findall(r"(\d[\d,]*(?:\.\d+)?) ?(\w*)", limit)
         row = next((start for start in ROWS if what.startswith(start)), what)
-        stated[row] = [int(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit in numbers]
+        stated[row] = [float(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit in numbers]
     assert stated == {
         row: [resolve_name(each) if isinstance(each, str) else each for each in values] for row, values in ROWS.items()
     }
