@@ -42,7 +42,9 @@ async def test_the_manuals_app_serves_an_agent_with_its_own_authentication(examp
     async with agent.lifespan():
         assert (await http.get("/v1/health")).json() == {"ok": True}
         assert failure(await http.get("/v1/sessions")) == (401, "unauthenticated")
-        assert failure(await http.get("/v1/logs?after=x", headers=ANN)) == (400, "invalid_request")
+        assert failure(await http.get("/v1/logs?after=x", headers=ANN)) == (403, "forbidden")
+        own = {"authorization": f"Bearer {agent._running().token}"}
+        assert failure(await http.get("/v1/logs?after=x", headers=own)) == (400, "invalid_request")
         await agent.host.target().send(Send(message="The operator's own"))
         assert failure(await http.get("/v1/sessions", headers={"x-api-key": "o"})) == (403, "forbidden")
         # Stored, a name that is not a string would make every listing fail.
