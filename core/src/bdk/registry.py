@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from inspect import isroutine
 from typing import Any, NamedTuple, TypeVar
 
 import pluggy
@@ -87,10 +88,16 @@ class Registry:
         return [clash for table in tables for name in table if (clash := table.clash(name))]
 
 
+class _Manager(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        """pluggy inspects a name slowly, and most of a module's are not functions."""
+        return super().parse_hookimpl_opts(plugin, name) if isroutine(getattr(plugin, name, None)) else None
+
+
 @cache
 def installed() -> Registry:
     """The packs in this environment."""
-    manager = pluggy.PluginManager("bdk")
+    manager = _Manager("bdk")
     manager.add_hookspecs(hookspecs)
     found = Registry([_read(entry, manager) for entry in sorted(distributions.entry_points("bdk"))])
     settings = (spec for claims in found.declared(plugin.Setting).claims.values() for _, spec in claims)
