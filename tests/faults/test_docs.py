@@ -47,8 +47,8 @@ ROWS = {
     "Files in": ["bdk_slack.attachments:MAX_FILES"],
     "Findings": ["bdk_scm.findings:MAX_FINDINGS"],
     "Pending": ["bdk_runtime.timers.reminders:MAX_PENDING", "bdk_runtime.timers.tools:MAX_PENDING"],
-    "A key": ["bdk.data:MAX_KEY_BYTES", "bdk.data:MAX_VALUE_BYTES", "bdk.data:MAX_FILE_BYTES"],
-    "A note": ["bdk.data:MAX_NOTE_CHARS"],
+    "A key": [f"bdk_runtime.data.shelf:MAX_{name}_BYTES" for name in ("KEY", "VALUE", "FILE")],
+    "A note": ["bdk_runtime.data.memory:MAX_NOTE_CHARS"],
     "A [project's]": [
         "bdk_runtime.loading.files:MAX_TEXT_BYTES",
         "bdk_runtime.loading.frontmatter:MAX_FRONT_MATTER_CHARS",

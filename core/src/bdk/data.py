@@ -10,11 +10,6 @@ from attrs import frozen
 
 from bdk.target import Artifact
 
-MAX_KEY_BYTES = 1024
-MAX_VALUE_BYTES = 2**20
-MAX_FILE_BYTES = 32 * 2**20
-MAX_NOTE_CHARS = 8000
-
 
 @frozen
 class Entry:

@@ -119,10 +119,6 @@ class Turns:
         )
 
 
-def summarize_turns(events: Iterable[Event]) -> list[TurnSummary]:
-    return Trajectory.of(events).turns
-
-
 def _apply(event: Event, turn: TurnSummary, calls: dict[str, CallSummary]) -> None:
     data = event.data
     if event.type == "message.completed":

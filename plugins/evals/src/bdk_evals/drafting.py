@@ -8,7 +8,7 @@ from bdk.errors import InvalidError
 from bdk.events import Event
 from bdk.redaction import Redactor
 from bdk.sessions import Session
-from bdk.trajectory import TurnSummary, summarize_turns
+from bdk.trajectory import Trajectory, TurnSummary
 from bdk_evals.hiding import in_strings
 
 
@@ -36,7 +36,7 @@ def draft_case(session: Session, events: Sequence[Event], reads: Collection[str]
     by_turn: dict[str | None, list[Event]] = defaultdict(list)
     for event in events:
         by_turn[event.turn_id].append(event)
-    turns = [turn for turn in summarize_turns(events) if turn.user_text and turn.status != "cancelled"]
+    turns = [turn for turn in Trajectory.of(events).turns if turn.user_text and turn.status != "cancelled"]
     if not turns:
         raise InvalidError("The session has no turn to make a case of.")
     options = {

@@ -2,7 +2,7 @@
 
 from bdk.clock import new_id, timestamp
 from bdk.context import Context
-from bdk.data import MAX_NOTE_CHARS, Note
+from bdk.data import Note
 from bdk.errors import InvalidError, NotFoundError, TooLargeError
 from bdk.store import Delete, Put, Record
 from bdk.text import shorten
@@ -16,6 +16,8 @@ from bdk_runtime.data.shelf import (
     open_shelf,
     top_session,
 )
+
+MAX_NOTE_CHARS = 8000
 
 
 class StoredMemory:

@@ -7,11 +7,13 @@ import msgspec
 from attrs import evolve
 
 from bdk.context import Context
-from bdk.data import MAX_FILE_BYTES, MAX_KEY_BYTES, MAX_VALUE_BYTES
 from bdk.errors import InvalidError, NotFoundError, TooLargeError
 from bdk.sessions import Session, is_anyone
 from bdk.store import ABSENT, Delete, Put, Record, StaleWriteError, Store
 
+MAX_KEY_BYTES = 1024
+MAX_VALUE_BYTES = 2**20
+MAX_FILE_BYTES = 32 * 2**20
 MAX_LIMIT = 10_000
 
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from bdk.context import Context
-from bdk.data import MAX_FILE_BYTES, Note
+from bdk.data import Note
 from bdk.errors import ToolError
 from bdk.tools import tool
+from bdk_runtime.data.shelf import MAX_FILE_BYTES
 from bdk_runtime.workspace.access import read_whole
 
 
