@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from attrs import frozen
 
 from bdk.errors import BdkError
+from bdk.processes import capture
 from bdk.text import shorten
 from bdk_github.plugin import APP_KEY, BASE_URL, TOKEN, WEBHOOK_SECRET
 from bdk_github.sites import web_origin
@@ -46,23 +47,11 @@ def environment() -> dict[str, str]:
 async def run(*command: str) -> Ran:
     if not shutil.which(command[0]):
         return Ran(False, "", f"{command[0]} is not installed.")
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *command, env=environment(), stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
-    )
     try:
-        output, problem = await asyncio.wait_for(process.communicate(), TIMEOUT)
+        status, output, problem = await asyncio.wait_for(capture(command, env=environment()), TIMEOUT)
     except TimeoutError:
         return Ran(False, "", f"{command[0]} did not finish in {TIMEOUT} s.")
-    finally:
-        await end(process)
-    return Ran(process.returncode == 0, output.decode(errors="replace").strip(), problem.decode(errors="replace"))
-
-
-async def end(process: asyncio.subprocess.Process) -> None:
-    if process.returncode is None:
-        process.kill()
-        await process.wait()
+    return Ran(status == 0, output.strip(), problem)
 
 
 async def extension_version() -> str | None:

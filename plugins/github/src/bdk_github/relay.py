@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from bdk.channels.web import MAX_BODY_BYTES
 from bdk.errors import TooLargeError
+from bdk.processes import end
 from bdk_github import gh
 
 _ANNOUNCEMENT = re.compile(r'\[LOG] received event "(.*)"\s*')
@@ -49,7 +50,7 @@ async def relay(command: list[str], take: Callable[[str, bytes], Awaitable[None]
             os.killpg(process.pid, signal.SIGTERM)
         with suppress(TimeoutError):
             await asyncio.wait_for(process.communicate(), 5)
-        await gh.end(process)
+        await end(process)
     return said
 
 

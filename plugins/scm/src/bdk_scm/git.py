@@ -8,13 +8,13 @@ import asyncio
 import os
 import re
 import shutil
-import signal
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from bdk.errors import BdkError, InvalidError, UnsupportedError
+from bdk.processes import capture
 from bdk.text import shorten
 from bdk_scm.model import GitRemote
 
@@ -91,23 +91,13 @@ class Git:
         env = self._env | {"GIT_CONFIG_COUNT": str(len(chosen))}
         for index, (key, value) in enumerate(chosen.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        pipe, null = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
         try:
-            process = await asyncio.create_subprocess_exec(
-                "git", *args, env=env, cwd=self.home, stdin=null, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            status, output, problems = await capture(["git", *args], env=env, cwd=self.home, group=True)
         except FileNotFoundError:
             raise UnsupportedError("git is not installed where this agent runs. Install git 2.31 or later.") from None
-        try:
-            output, problems = await process.communicate()
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-        if process.returncode:
-            raise BdkError(f"git {args[0]} failed: {shorten(problems.decode(errors='replace'), 500)}")
-        return output.decode().strip()
+        if status:
+            raise BdkError(f"git {args[0]} failed: {shorten(problems, 500)}")
+        return output.strip()
 
 
 @asynccontextmanager
