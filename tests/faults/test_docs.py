@@ -28,6 +28,10 @@ ROWS = {
     "A model's silence": [TIMEOUTS.idle, TIMEOUTS.total],
     "A model's stream": ["bdk_models.transport:MAX_STREAM_BYTES"],
     "A message": ["bdk.sessions:MAX_MESSAGE_CHARS"],
+    "An [image from a tool]": [
+        "bdk_runtime.turns.images:MAX_IMAGE_BYTES",
+        *(f"bdk_runtime.sessions.history:{name}" for name in ("MAX_IMAGES", "MAX_IMAGES_BYTES")),
+    ],
     "Its images": [*["bdk.sessions:MAX_ATTACHED_BYTES"] * 2, "bdk.sessions:MAX_WORKSPACE_FILES"],
     "An [image": [
         "bdk_runtime.turns.images:MAX_IMAGE_BYTES",
