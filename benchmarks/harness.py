@@ -24,6 +24,7 @@ QUIET = {
     "AGNO_TELEMETRY": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "NO_UPDATE_NOTIFIER": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # Or a checkout's source would be compiled again at every start.
 }
 
 
