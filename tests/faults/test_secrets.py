@@ -5,13 +5,10 @@ import json
 import httpx
 import pytest
 
-from bdk import registry
 from bdk.models import ModelError
-from bdk.plugin import ModelSpec, Setting
 from bdk.testing import ScriptedModel, call, run, serve, write_project
+from tests.faults.planting import MARK, assert_clean, planted
 from tests.server.support import eventually, turn
-
-MARK = "PLANTED"
 
 LEAK = f"""
 import os
@@ -65,16 +62,7 @@ async def provider(t):
 
 @pytest.fixture(scope="module")
 def secrets():
-    installed = registry.installed()
-    settings = [spec for claims in installed.declared(Setting).claims.values() for _, spec in claims if spec.secret]
-    models = [spec for claims in installed.declared(ModelSpec).claims.values() for _, spec in claims if spec.key]
-    names = {"PLAIN_NAME", *(spec.key for spec in models)}
-    names.update(name for spec in settings for name in (spec.name, *spec.aliases))
-    assert {"OPENAI_API_KEY", "SLACK_BOT_TOKEN", "GH_TOKEN", "BDK_STORE"} <= names
-    return {name: f"{MARK}-{number}-value" for number, name in enumerate(sorted(names))} | {
-        "GITHUB_APP_PRIVATE_KEY": f"-----BEGIN PRIVATE KEY-----\n{MARK}first\n{MARK}second\n-----END PRIVATE KEY-----",
-        "BDK_STORE": f"nosuch://bdk:{MARK}-password@store.invalid/bdk",
-    }
+    return planted()
 
 
 @pytest.fixture
@@ -86,11 +74,6 @@ def model(secrets):
 
     with ScriptedModel(respond).serve() as server:
         yield server
-
-
-def assert_clean(folder, *shown):
-    assert [text for text in map(str, shown) if MARK in text] == []
-    assert [file for file in folder.rglob("*") if file.is_file() and MARK.encode() in file.read_bytes()] == []
 
 
 def test_commands_show_and_store_none(tmp_path, model, secrets):

@@ -14,6 +14,7 @@ from bdk import registry
 from bdk.bundled import install_hint
 from bdk.errors import UnauthenticatedError, UnsupportedError
 from bdk.plugin import AccountSpec
+from bdk.redaction import redactor
 
 TEAM_HEADER = "X-Bdk-Team"
 
@@ -27,6 +28,9 @@ class Account:
     """Where the key was found, such as a variable's name."""
     team: str | None = None
     """The team that the user asked for, if any."""
+
+    def __attrs_post_init__(self) -> None:
+        redactor.learn(self.api_key)
 
     @property
     def headers(self) -> dict[str, str]:

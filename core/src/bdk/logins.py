@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from bdk.errors import InvalidError, UnauthenticatedError, UnsupportedError
 from bdk.private_files import write_private
+from bdk.redaction import redactor
 from bdk.settings import config_dir
 
 KEYRING = "the OS keyring"
@@ -51,6 +52,7 @@ class Logins(NamedTuple):
         if (entry := self.entries().get(address)) is None:
             return None
         if self.secret_field in entry:
+            redactor.learn(entry[self.secret_field])
             return entry[self.secret_field], str(self.file)
         import keyring
 
@@ -59,6 +61,7 @@ class Logins(NamedTuple):
         except Exception as error:  # Each back end fails in its own way.
             remedy = f"Unlock it, or run {self.login_command} again."
             raise UnauthenticatedError(f"Cannot read from {KEYRING} ({type(error).__name__}). {remedy}") from None
+        redactor.learn(secret)
         return (secret, KEYRING) if secret else None
 
     def store(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,7 @@ _SECRET_WORDS = frozenset({"key", "pass", "pat", "dsn"})
 _ABOUT_A_SECRET = frozenset({"file", "path", "dir", "url", "id", "name", "names", "type", "env"})
 # Local model servers take any key, so people set one such as "ollama", which would then vanish from every message.
 _PLACEHOLDER = re.compile(r"[a-z]{1,10}")
+_LONG_WORD = re.compile(r"[^\s,=:]{16,}")
 _SHAPES = re.compile(
     r"(\bBearer (?=[\w.~+/=-]{16})|[?&](?:\w{0,20}_)?(?:token|key|secret|password|signature)=)[^\s&\"']+"
     r"|(://[^\s/:@]{0,256}:)[^\s/@]{1,1024}(?=@)",
@@ -25,8 +27,8 @@ _SHAPES = re.compile(
 
 
 def without_secrets(text: str, *, shapes: bool = True) -> str:
-    """`text` without the secrets that are in the environment now. It is meant for errors, not for a hot path."""
-    current = Redactor()
+    """`text` without the secrets of `redactor` and of the environment as it is now. Not for a hot path."""
+    current = copy(redactor)
     current.learn_environment()
     return current.text(text, shapes=shapes)
 
@@ -49,6 +51,8 @@ class Redactor:
             is_secret = name in SECRET_VARIABLES or _is_secret_name(name)
             if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(values.get(name)))):
                 self.learn(values.get(name))
+            elif name.endswith("_HEADERS"):  # Such as OpenTelemetry's, which mix keys with ordinary words.
+                self.learn(*_LONG_WORD.findall(str(values.get(name))))
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
@@ -77,7 +81,7 @@ class Redactor:
 
 
 redactor = Redactor()
-"""The process's own, as the environment and the loggers are. A server tells it of secrets that are in no variable."""
+"""The process's own, as the environment and the loggers are. Tell it of secrets that are in no variable."""
 
 
 @lru_cache(maxsize=1024)

@@ -20,10 +20,10 @@ def shorten(text: str, width: int = 100, *, keep_end: bool = False) -> str:
     reach = width * 8
     if len(text) <= reach and len(line := " ".join(text.split())) <= width:
         return line
-    from bdk.redaction import redactor, without_secrets
+    from bdk.redaction import without_secrets
 
     near = text[-reach - _SECRET_CHARS :] if keep_end else text[: reach + _SECRET_CHARS]
-    near = without_secrets(redactor.text(near, shapes=False))
+    near = without_secrets(near)
     line = " ".join((near[-reach:] if keep_end else near[:reach]).split())
     if len(line) <= width and len(text) <= reach:
         return line

@@ -2,12 +2,17 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
+from bdk.redaction import without_secrets
 from bdk.text import table
 
 Verdict = Literal["would-apply", "no-op", "would-fail"]
 Tier = Literal["preconditions-checked", "predicted"]
+
+
+def _redacted(reason: str | None) -> str | None:
+    return reason and without_secrets(reason)
 
 
 @frozen
@@ -16,7 +21,7 @@ class Effect:
 
     description: str
     verdict: Verdict = "would-apply"
-    reason: str | None = None
+    reason: str | None = field(default=None, converter=_redacted)
 
 
 @frozen

@@ -6,7 +6,7 @@ from cleo.helpers import argument
 
 from bdk.cli.command import Command, Effect
 from bdk.cli.options import flag_option, value_option
-from bdk.errors import BdkError, UsageError
+from bdk.errors import BdkError, UsageError, describe
 from bdk_bitbucket.logins import choose_site, connect, store
 from bdk_bitbucket.sites import Site
 
@@ -65,7 +65,7 @@ class Status(Command[Standing]):
             try:
                 return Standing(bb.site.web, storage, (await bb.me()).login)
             except BdkError as error:
-                return Standing(bb.site.web, storage, None, str(error))
+                return Standing(bb.site.web, storage, None, describe(error))
 
     def exit_code(self, result: Standing) -> int:
         return int(bool(result.problem and self.option("check")))

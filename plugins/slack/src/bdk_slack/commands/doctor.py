@@ -4,7 +4,7 @@ from contextlib import aclosing
 from attrs import frozen
 
 from bdk.cli.options import DIR, value_option
-from bdk.errors import BdkError
+from bdk.errors import BdkError, describe
 from bdk.text import table
 from bdk_slack.api import Api
 from bdk_slack.commands.base import PREFIX, SlackCommand
@@ -52,7 +52,7 @@ async def examine(tokens: Tokens, channels: Sequence[str] = (), team: str | None
             async for check in found:
                 checks.append(check)  # noqa: PERF401 - those before a failure are kept
         except BdkError as error:
-            checks.append(Check(name, False, error.message))
+            checks.append(Check(name, False, describe(error)))
     return Report(all(check.ok for check in checks), checks)
 
 
