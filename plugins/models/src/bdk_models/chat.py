@@ -150,8 +150,8 @@ class ChatReader(wire.Reader):
         self._details: list[dict[str, Any]] = []
         self._extra_content: Any = None
 
-    def _read(self, data: bytes | str) -> bool:
-        if isinstance(data, bytes) and data.startswith(b"[DONE]"):
+    def _read(self, data: bytes) -> bool:
+        if data.startswith(b"[DONE]"):
             self.ended = True
             return True
         chunk = _decode(data)

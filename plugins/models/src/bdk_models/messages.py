@@ -139,7 +139,7 @@ class MessagesReader(wire.Reader):
         super().__init__(deltas)
         self._blocks: dict[int, tuple[dict[str, Any], list[str]]] = {}
 
-    def _read(self, data: bytes | str) -> bool:
+    def _read(self, data: bytes) -> bool:
         event = _decode(data)
         if event.error:
             raise stream_error(event.error)

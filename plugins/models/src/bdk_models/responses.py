@@ -111,7 +111,7 @@ class ResponsesReader(wire.Reader):
         super().__init__(deltas)
         self._items: list[dict[str, Any]] = []
 
-    def _read(self, data: bytes | str) -> bool:
+    def _read(self, data: bytes) -> bool:
         event = _decode(data)
         match event.type:
             case "response.output_text.delta" | "response.refusal.delta":

@@ -39,7 +39,7 @@ class Reader(ABC):
         self._text = _Prose(deltas.text)
         self._reasoning = _Prose(deltas.reasoning)
 
-    def feed(self, events: Iterable[bytes | str]) -> bool:
+    def feed(self, events: Iterable[bytes]) -> bool:
         """Take the data of events that came together, and pass their text on as one delta.
 
         Returns false if they held nothing but heartbeats.
@@ -59,12 +59,8 @@ class Reader(ABC):
 
     def finish(self) -> ModelReply:
         """The whole reply, or a `ModelError` if the events so far are not one."""
-        try:
-            self._check_whole()
-            return ModelReply(self._message(), self.usage)
-        except ModelError as error:
-            error.partial = self.partial()
-            raise
+        self._check_whole()
+        return ModelReply(self._message(), self.usage)
 
     def partial(self) -> ModelReply | None:
         """What came before a failure. It has no calls, since half a call must never run."""
@@ -73,7 +69,7 @@ class Reader(ABC):
         return ModelReply(AssistantMessage(str(self._text), reasoning=str(self._reasoning)), self.usage)
 
     @abstractmethod
-    def _read(self, data: bytes | str) -> bool: ...
+    def _read(self, data: bytes) -> bool: ...
 
     @abstractmethod
     def _check_whole(self) -> None: ...
