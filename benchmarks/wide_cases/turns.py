@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness import bench
 from timing import case
+from wide_cases.sessions import long_session
 
 from bdk.sessions import Send
 from bdk.testing import write_project
@@ -120,4 +122,16 @@ async def history(timer, count):
                         session_id = await ask(host, "word " * 400, session_id)
             async with open_agent(project, model=model) as host:
                 with timer.timing("its next turn after a restart"):
+                    await ask(host, session_id=session_id)
+
+
+@case("events that were never compacted", 10_000, 100_000)
+async def reopening(timer, count):
+    with bench() as (work, _):
+        session_id, _ = await long_session(work / "agent", count)
+        async with model_saying([]) as model, open_agent(work / "agent", model=model) as host:
+            with timer.timing("listing the session"):
+                await host.target().sessions()
+            for label in ("opening it, and a turn", "the turn after that"):
+                with timer.timing(label):
                     await ask(host, session_id=session_id)
