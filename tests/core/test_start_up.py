@@ -76,5 +76,7 @@ def test_what_cleo_is_spared_still_works_for_a_pack_that_uses_it():
 def test_a_turn_without_tls_reads_no_certificates(agent, tmp_path):
     folder, env, *_ = agent
     os.mkfifo(tmp_path / "roots.pem")  # Whoever opens it waits for good.
-    done = run("run", "--message", "Hi", cwd=folder, env=env | {"SSL_CERT_FILE": str(tmp_path / "roots.pem")})
+    done = run(
+        "run", "--message", "Hi", cwd=folder, env=env | {"SSL_CERT_FILE": str(tmp_path / "roots.pem")}, timeout=40
+    )
     assert "Hello." in done.stdout
