@@ -94,6 +94,7 @@ async def test_a_merge_needs_confirming_and_a_disclosure_is_not_doubled(forge):
             await client.call_tool("pr_merge", {"number": pull.number})
         for _ in range(2):
             await client.call_tool("pr_update", {"number": pull.number, "body": pull.body or "New."})
+        assert (await client.call_tool("pr_update", {"number": pull.number, "title": "New", "body": ""})).is_error
     assert (raised.value.code, pull.state, pull.body) == (-32021, "open", "New.\n\n_An AI agent wrote this._")
 
 
@@ -120,6 +121,14 @@ def test_a_mistaken_merge_is_refused(forge):
     for options, message in mistakes.items():
         done = run("bitbucket", "pr", "merge", str(pull.number), "--repo", forge.repo, *options, env=forge.env)
         assert (message in done.stderr, pull.state) == (True, "open"), done
+
+
+def test_only_an_empty_body_clears_a_description_and_one_that_is_not_utf8_is_refused(forge):
+    pull = forge.open(body="Words.")
+    update = ["bitbucket", "pr", "update", str(pull.number), "--repo", forge.repo]
+    assert "The body is not UTF-8." in run(*update, "--body", "caf\udce9", env=forge.env).stderr
+    assert (run(*update, "--title", "New", env=forge.env).returncode, pull.body) == (0, "Words.")
+    assert (run(*update, "--body", "", env=forge.env).returncode, pull.body) == (0, "")
 
 
 def test_a_tool_that_is_asked_for_and_withheld_is_named(forge):

@@ -14,6 +14,7 @@ from tests.bitbucket.datacenter import DataCenterStandIn
 from tests.scm.standin import WRITER, Hook
 
 SAMPLES = os.environ.get("BDK_TEST_WEBHOOKS")
+"""A folder whose bitbucket-*/ hold fixtures of drone/go-scm, runatlantis/atlantis and go-playground/webhooks."""
 EXPECTED = [
     ("pullrequest.created pr.opened pr.opened.iso_dates", "action", "opened"),
     ("pullrequest.updated pr.from_ref_updated", "action", "updated"),

@@ -12,6 +12,7 @@ from bdk_gitlab import GitLabChannel
 from tests.gitlab.standin import GitLabStandIn
 
 SAMPLES = os.environ.get("BDK_TEST_WEBHOOKS")
+"""A folder whose gitlab/ holds fixtures of drone/go-scm, runatlantis/atlantis and go-playground/webhooks."""
 EXPECTED = {
     "merge_request.open": {"action": "opened"},
     "merge_request.open_subgroup": {"action": "opened"},

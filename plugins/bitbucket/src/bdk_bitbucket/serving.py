@@ -72,8 +72,9 @@ class Policy:
         if operation.name == "repo_list" and self.repo:
             return {"items": [to_json(await self.bb.repository(self.repo))], "limitReached": False}
         self._confine(operation, given)
-        if operation.name == "pr_comment" and not given["body"].strip():
-            raise InvalidError("A comment needs some text.")
+        # Models fill in what they mean to leave alone, and that must not wipe a description.
+        if operation.name != "pr_create" and (body := given.get("body")) is not None and not body.strip():
+            raise InvalidError("The body needs some text. To keep a description, leave it out.")
         if given.get("body") or operation.name == "pr_create":
             text = given.get("body", "").rstrip().removesuffix(DISCLOSURE).rstrip()  # An edit may have kept it.
             given["body"] = f"{defuse(text, self.bb)}\n\n{DISCLOSURE}".lstrip("\n")

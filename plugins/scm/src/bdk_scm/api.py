@@ -21,6 +21,8 @@ MAX_WAIT = 10.0
 """A rate limit that ends within this many seconds is waited out. A longer one raises `RetryLaterError`."""
 RETRY_PAUSES = (0.5, 2.0)
 
+_MISREAD = (LookupError, TypeError, AttributeError)
+"""What reading JSON of another shape raises."""
 _ERRORS: dict[int, type[errors.BdkError]] = {
     401: errors.UnauthenticatedError,
     403: errors.ForbiddenError,
@@ -115,7 +117,7 @@ class Api:
             response = await self.request("GET", path, params=params, **options)
             try:
                 items, following = self.page(response)
-            except (LookupError, TypeError, AttributeError):
+            except _MISREAD:
                 raise self._not_understood(response, "a list") from None
             if not isinstance(items, list):
                 raise self._not_understood(response, "a list")
@@ -177,7 +179,7 @@ class Api:
     def told_pause(response: httpx.Response, reset_header: str | None = None) -> float:
         """By `Retry-After`, or else by a header with the Unix time of the reset, or else a minute."""
         reset = response.headers.get(reset_header, "") if reset_header else ""
-        until_reset = max(int(reset) - time.time(), 0) + 1 if reset.isdecimal() else None
+        until_reset = max(float(reset) - time.time(), 0) + 1 if reset.isdecimal() else None
         return RetryLaterError("", after=response.headers.get("Retry-After") or until_reset).after
 
     async def aclose(self) -> None:
@@ -235,7 +237,7 @@ class Api:
         status = response.status_code
         try:
             reason = self.explain(self.decode(response))
-        except errors.UnavailableError:
+        except (errors.UnavailableError, *_MISREAD):
             reason = ""
         reason = shorten(reason, 400).rstrip(".") or response.reason_phrase
         kind = _ERRORS.get(status, errors.UnavailableError if status >= 500 else errors.InvalidError)

@@ -1,5 +1,6 @@
 """A command for each operation, as the attribute of its name."""
 
+import re
 from contextlib import aclosing
 from types import GenericAlias
 from typing import Any, ClassVar
@@ -31,6 +32,8 @@ class Run(Command[Any]):
             if value == "" and key not in _MAY_BE_EMPTY:
                 # An unset shell variable must not turn into the default branch, or a merge of any head.
                 raise UsageError(f"The {key} is empty. {schema['description']}")
+            if isinstance(value, str) and re.search(r"[\ud800-\udfff]", value):
+                raise UsageError(f"The {key} is not UTF-8.")
             if value is not None and "enum" in schema:
                 value = self.choice_option(key, schema["enum"])
             if value is not None and schema.get("type") == "integer":
