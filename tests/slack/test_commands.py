@@ -76,9 +76,12 @@ def test_init_then_doctor_names_what_is_missing(slack, project):
     assert manifest == json.loads((project / ".slack/manifest.prod.json").read_text())
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == SCOPES
     slack.scopes -= {"files:read"}
+    slack.faults["apps.connections.open"].append("invalid_auth")
     done = run("slack", "doctor", "--channel", "#general", "--channel", "C9", "--json", cwd=project, env=slack.env)
     assert done.returncode == 1
-    assert [check["name"] for check in done.json["checks"] if not check["ok"]] == ["scope files:read", "channel C9"]
+    failed = {check["name"]: check["detail"] for check in done.json["checks"] if not check["ok"]}
+    assert list(failed) == ["scope files:read", "channel C9", "app token"]
+    assert "invalid_auth" in failed["app token"]
 
 
 @pytest.mark.heavy
