@@ -68,7 +68,7 @@ async def with_channels(timer, count):
                         response.release()
 
 
-@case("reminders, and a tenth as many schedules", 200, 2000)
+@case("reminders, and a tenth as many schedules", 100, 1000)
 async def with_timers(timer, count):
     with bench() as (work, env):
         schedules = {f"bot/schedules/s{n}.md": f"---\ncron: {n % 60} 9 * * 1\n---\nGo." for n in range(count // 10)}
@@ -120,8 +120,10 @@ async def with_data(timer, count):
                 ("memory.save", lambda n: ctx.memory.save(f"Customer {n} prefers tea on day {n % 7}.")),
                 ("artifacts.tag", lambda n: ctx.artifacts.tag("report", f"Report {n}", content=SOURCE)),
             ):
-                with timer.timing(f"ctx.{label}, all"):
-                    kept = await asyncio.gather(*map(keep, range(count)))
+                for _ in range(3):
+                    with timer.timing(f"ctx.{label}, all"):
+                        for first in range(0, count, 100):
+                            kept = await asyncio.gather(*map(keep, range(first, first + 100)))
             for label, read in (
                 ("kv.update", lambda: ctx.kv.update("k7", lambda value: value)),
                 ("kv.list", lambda: ctx.kv.list(limit=count)),
@@ -129,8 +131,9 @@ async def with_data(timer, count):
                 ("memory.search", lambda: ctx.memory.search("who prefers tea")),
                 ("artifacts.list", lambda: ctx.artifacts.list(limit=count)),
             ):
-                with timer.timing(f"ctx.{label}"):
-                    await read()
+                for _ in range(3):
+                    with timer.timing(f"ctx.{label}"):
+                        await read()
         async with serving(Bdk(), work, env) as server:
             await timer.route(server.http, "GET /v1/artifacts")
             await timer.route(server.http, "GET /v1/artifacts/{}/content", kept[0].id)
