@@ -13,6 +13,8 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?a password for PostgreSQL}
       BDK_TEMPORAL: temporal:7233
       BDK_BEARER_TOKEN: ${BDK_BEARER_TOKEN:?the token that clients send}
+      BDK_MODEL:
+      OPENAI_BASE_URL:
       OPENAI_API_KEY:
       ANTHROPIC_API_KEY:
     deploy:
