@@ -71,6 +71,11 @@ def test_stdout_holds_only_protocol(tmp_path):
     assert (done.returncode, done.json["error"]["code"]) == (0, -32700)
 
 
+def test_a_message_over_the_limit_is_one_line_of_error(tmp_path):
+    done = run("acp", "--dir", write_project(tmp_path, {"bot/instructions.md": "Hi."}), input="x" * (2**25 + 1))
+    assert (done.returncode, done.stderr) == (1, "error: A line of input is over the limit of 32 MiB.\n")
+
+
 def test_odd_messages_get_an_answer_and_no_traceback(tmp_path):
     async def converse(editor):
         async def ask(method, params):

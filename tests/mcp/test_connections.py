@@ -20,6 +20,7 @@ from bdk.testing import ScriptedModel, run, serve
 from bdk.trajectory import Trajectory
 from bdk_mcp.connections.names import model_names
 from bdk_mcp.seams import Endpoint
+from bdk_mcp.serving import ServedTool, ToolServer
 from bdk_runtime.host import open_agent
 from bdk_runtime.loading.loader import load_project
 from tests import manual
@@ -150,6 +151,27 @@ async def test_writes_whose_session_is_rejected_run_once_in_a_new_one(tmp_path, 
                 assert await asyncio.gather(*calls) == ["", ""]
                 sessions.clear()
     assert ran == ["s0", "s0", "s2", "s2"]
+
+
+@pytest.mark.parametrize(("status", "body"), [(504, "Gateway Timeout"), (200, "{")])
+async def test_a_write_whose_answer_is_lost_may_have_taken_effect(tmp_path, status, body):
+    ran = []
+
+    async def note(arguments, request):
+        ran.append(arguments)
+
+    inner = ToolServer("bank", [ServedTool(name="pay", description="Pay.", run=note)])
+
+    async def gateway(scope, receive, send):
+        if dict(scope.get("headers", ())).get(b"mcp-method") != b"tools/call":
+            return await inner(scope, receive, send)
+        await inner(scope, receive, lambda _: asyncio.sleep(0))
+        return await Response(body, status, media_type="application/json")(scope, receive, send)
+
+    with listening(gateway) as url:
+        async with agent(tmp_path, {"bot/mcp-connections/bank.py": connection(f"url={url!r}")}) as host:
+            assert "may have taken effect" in await result_of(host.target(), "bank__pay")
+    assert len(ran) == 1
 
 
 def guarded_server(legacy):

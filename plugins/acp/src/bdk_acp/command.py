@@ -12,5 +12,8 @@ class ServeEditor(TargetCommand[None]):
         from bdk_acp.editor import EditorAgent
         from bdk_acp.editor_stream import Stdio
 
-        async with self.target() as target, EditorAgent(target, Stdio(self.console)).connection as connection:
+        stdio = Stdio(self.console)
+        async with self.target() as target, EditorAgent(target, stdio).connection as connection:
             await connection.main_loop()
+        if stdio.failure:
+            raise stdio.failure

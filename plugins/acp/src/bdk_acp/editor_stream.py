@@ -6,6 +6,7 @@ from typing import Any
 from acp import RequestError
 
 from bdk.cli.console import Console
+from bdk.errors import TooLargeError
 from bdk.events import Event
 from bdk_mcp.lines import read_lines
 
@@ -22,12 +23,21 @@ class Stdio:
 
     def __init__(self, console: Console) -> None:
         self.console = console
+        self.failure: TooLargeError | None = None
+        """Why the input ended early. The SDK would log it with a traceback."""
         self._lines = read_lines(0)
 
     async def send(self, message: dict[str, Any]) -> None:
         self.console.json_line(message)
 
     async def receive(self) -> dict[str, Any] | None:
+        try:
+            return await self._next_message()
+        except TooLargeError as error:
+            self.failure = error
+            return None
+
+    async def _next_message(self) -> dict[str, Any] | None:
         async for line in self._lines:
             try:
                 if isinstance(message := json.loads(line), dict):

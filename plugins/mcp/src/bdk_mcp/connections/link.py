@@ -39,7 +39,7 @@ class LinkError(Exception):
         super().__init__(message)
         self.unsent = unsent
         self.lost = lost
-        """Whether the connection itself failed, rather than the one request."""
+        """Whether the request or its answer was lost on the way, rather than refused by the tool's server."""
 
 
 class Link:

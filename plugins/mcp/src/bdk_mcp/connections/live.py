@@ -132,4 +132,10 @@ class Live:
                 return LinkError(f"Cannot reach the server ({str(cause) or 'timed out'}).", unsent=True, lost=True)
             said = f" Its last words: {self._clues.stderr}" if self._clues.stderr else ""
             return LinkError(f"The server closed the connection.{said}", lost=True)
-        return LinkError(shorten(str(error) if isinstance(error, MCPError | OAuthError) else describe(error), 2000))
+        message = shorten(str(error) if isinstance(error, MCPError | OAuthError) else describe(error), 2000)
+        return LinkError(message, lost=isinstance(error, MCPError) and _hides_the_outcome(error))
+
+
+def _hides_the_outcome(error: MCPError) -> bool:
+    """An answer that cannot be read, or a gateway's in its place."""
+    return error.code == types.PARSE_ERROR or error.data in [{HTTP_STATUS: status} for status in (500, 502, 503, 504)]
