@@ -59,5 +59,5 @@ def listening(app, port=0):
 
 def without_pack(name):
     """Code that runs `bdk` without a bundled pack, whose seam a test fills itself."""
-    drop = f"r = registry.installed(); r.packs = [pack for pack in r.packs if pack.name != {name!r}]"
+    drop = f"r = registry.installed(); r.__init__([pack for pack in r.packs if pack.name != {name!r}])"
     return f"from bdk import registry; {drop}; from bdk.cli.main import main; raise SystemExit(main())"
