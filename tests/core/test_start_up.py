@@ -22,7 +22,17 @@ AIOHTTP = {
     "propcache",
     "yarl",
 }
-TOOL = "from bdk import tool\nopen(__file__ + '.loaded', 'w').close()\n@tool\ndef today() -> str: ..."
+TOOL = """
+import os, time
+from bdk import tool
+
+if not os.path.exists(mark := __file__ + ".loaded"):
+    time.sleep(0.5)
+    open(mark, "w").close()
+
+@tool
+def today() -> str: ...
+"""
 
 REPORT = """
 import atexit, sys
