@@ -33,12 +33,9 @@ ROWS = {
         *(f"bdk_runtime.sessions.history:{name}" for name in ("MAX_IMAGES", "MAX_IMAGES_BYTES")),
     ],
     "Its images": [*["bdk.sessions:MAX_ATTACHED_BYTES"] * 2, "bdk.sessions:MAX_WORKSPACE_FILES"],
-    "An [image": [
-        "bdk_runtime.turns.images:MAX_IMAGE_BYTES",
-        *(f"bdk_runtime.sessions.history:MAX_{name}" for name in ("IMAGES", "IMAGES_BYTES")),
-    ],
     "Messages waiting": ["bdk.sessions:MAX_WAITING_MESSAGES"],
     "A request's body": ["bdk_server.web.gateway:MAX_BODY_BYTES", "bdk_server.web.running:MAX_HEAD_BYTES"],
+    "A [forge's answer]": ["bdk_scm.api:MAX_RESPONSE_BYTES", "bdk_scm.api:MAX_PAGES"],
     "A page": ["bdk.sessions:MAX_PAGE"],
     "Time to read": ["bdk_server.web.running:STALL_SECONDS"],
     "Silence before": ["bdk_server.web.running:KEEP_ALIVE_SECONDS"],

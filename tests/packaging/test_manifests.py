@@ -38,7 +38,7 @@ UNIMPORTED = {
     "sessions": {"bdk-client"},
     "hosting": {"bdk-sessions"},
 }
-# Imported only for an author's own pydantic types.
+# These need no declaration where they are imported only for an author's own types.
 THE_AUTHORS = {"pydantic"}
 providers = cache(packages_distributions)
 
@@ -63,6 +63,6 @@ def test_dependencies_are_what_the_source_imports_also_inside_functions(manifest
     project = tomllib.loads(manifest.read_text())["project"]
     groups = [project["dependencies"], *project.get("optional-dependencies", {}).values()]
     declared = {canonicalize_name(Requirement(each).name) for group in groups for each in group}
-    packages = set(imported_packages(manifest.parent)) - sys.stdlib_module_names - THE_AUTHORS
-    assert [name for name in packages if not distributions_of(name) & {*declared, project["name"]}] == []
+    packages = set(imported_packages(manifest.parent)) - sys.stdlib_module_names
+    assert [name for name in packages - THE_AUTHORS if not distributions_of(name) & {*declared, project["name"]}] == []
     assert declared.difference(*map(distributions_of, packages)) == UNIMPORTED.get(manifest.parent.name, set())
