@@ -8,6 +8,7 @@ import pytest
 
 from bdk import Agent
 from bdk.channels import Caps
+from bdk_hosting.running.limits import Limits
 from bdk_models.transport import Timeouts
 from bdk_runtime.workspace import Sandbox
 
@@ -60,7 +61,12 @@ ROWS = {
     "A shell command's output": [f"bdk_runtime.workspace.shell:MAX_{name}_BYTES" for name in ("PRINTED", "FILE")],
     "An [eval]": ["bdk_evals.tables:MAX_TABLE_BYTES", "bdk_evals.cases:MAX_REPEATS", "bdk_evals.cases:MAX_CONCURRENCY"],
     "An [MCP]": ["bdk_mcp.connections.live:MAX_TOOLS", "bdk_mcp.lines:MAX_MESSAGE_BYTES"],
-    "A [deployment's]": ["bdk_hosting.rules:MAX_SECRETS", "bdk_hosting.rules:MAX_DOMAINS"],
+    "A [deployment's]": [
+        "bdk_hosting.rules:MAX_SECRETS",
+        "bdk_hosting.rules:MAX_DOMAINS",
+        Limits().memory_mib * 2**20,
+        Limits().processes,
+    ],
     "A [diagnostics]": ["bdk_diagnostics.bounds:MAX_ANSWER_BYTES"],
 }
 
