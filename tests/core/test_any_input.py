@@ -52,3 +52,12 @@ def test_a_secret_is_found_among_any_text(name, before, after):
     redactor = Redactor()
     redactor.learn_named({name: "0123456789abcdefgh"})
     assert "0123456789abcdefgh" not in redactor.text(f"{before}0123456789abcdefgh{after}")
+
+
+@pytest.mark.parametrize(
+    "header", ["api-key=s3cr3t-x", "Authorization=Basic s3cr3t-x", "authorization=Bearer%20s3cr3t-x"]
+)
+def test_a_short_secret_in_a_list_of_headers_is_known_by_its_name(header):
+    redactor = Redactor()
+    redactor.learn_named({"OTEL_EXPORTER_OTLP_HEADERS": f"x-dataset=agents, {header}"})
+    assert redactor.text("agents s3cr3t-x") == "agents [redacted]"

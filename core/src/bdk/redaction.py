@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from bdk.settings import SECRET_VARIABLES
+from bdk.text import encodable
 
 HIDDEN = "[redacted]"
 MIN_SECRET_CHARS = 6
@@ -19,6 +20,7 @@ _ABOUT_A_SECRET = frozenset({"file", "path", "dir", "url", "id", "name", "names"
 # Local model servers take any key, so people set one such as "ollama", which would then vanish from every message.
 _PLACEHOLDER = re.compile(r"[a-z]{1,10}")
 _LONG_WORD = re.compile(r"[^\s,=:]{16,}")
+_HEADER = re.compile(r"(?<![\w-])([\w-]+)\s*[=:]\s*(?:(?:Basic|Bearer)(?: |%20))?([^\s,]+)")
 _SHAPES = re.compile(
     r"(\bBearer (?=[\w.~+/=-]{16})|[?&](?:\w{0,20}_)?(?:token|key|secret|password|signature)=)[^\s&\"']+"
     r"|(://[^\s/:@]{0,256}:)[^\s/@]{1,1024}(?=@)",
@@ -52,7 +54,9 @@ class Redactor:
             if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(values.get(name)))):
                 self.learn(values.get(name))
             elif name.endswith("_HEADERS"):  # Such as OpenTelemetry's, which mix keys with ordinary words.
-                self.learn(*_LONG_WORD.findall(str(values.get(name))))
+                headers = str(values.get(name))
+                self.learn(*_LONG_WORD.findall(headers))
+                self.learn_named(dict(_HEADER.findall(headers)))
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
@@ -77,7 +81,7 @@ class Redactor:
             }
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
-        return self.text(str(value).encode(errors="replace").decode())
+        return self.text(encodable(str(value)))
 
 
 redactor = Redactor()

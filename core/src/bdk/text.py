@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return re.sub(_ACTIVE, lambda match: f"\\u{ord(match[0]):04x}", text.replace("\r\n", "\n"))
 
 
+def encodable(text: str) -> str:
+    """File names and subprocess output can hold lone surrogates, which JSON cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def shorten(text: str, width: int = 100, *, keep_end: bool = False) -> str:
     """One line of at most `width` characters. Secrets go before a cut, as nothing could tell half of one afterwards."""
     reach = width * 8
