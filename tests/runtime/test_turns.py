@@ -183,3 +183,16 @@ def vandal(event, ctx):
     assert agent.effects == ["turn.started", "actions.requested", "turn.completed"]
     assert agent.model.requests[-1].messages[1].calls[0].args == {"text": "x"}
     assert "The hook vandal failed" in caplog.text
+
+
+async def test_a_reply_that_is_not_unicode_is_kept(start):
+    agent = await start(["Half \ud83d"])
+    assert Trajectory.of(await agent.ask()).final_text == "Half ?"
+
+
+@pytest.mark.parametrize("argument", ["\ud83d", object()])
+async def test_a_call_with_no_json_form_fails_its_turn(start, argument):
+    agent = await start([call("echo", text=argument), "Fine."])
+    (failed,) = of_type(await agent.ask(), "turn.failed")
+    assert "no JSON form" in failed["message"]
+    assert len(agent.model.requests) == 1

@@ -10,6 +10,7 @@ from attrs import evolve
 
 from bdk.errors import BdkError, describe
 from bdk.events import Event
+from bdk.text import encodable
 from bdk_evals.cases import DEFAULT_TIMEOUT_MS, Config
 from bdk_evals.hiding import hidden_result
 from bdk_evals.plain_asserts import BrokenAssertError, on_held
@@ -17,7 +18,6 @@ from bdk_evals.recordings import ReplayMissError
 from bdk_evals.results import CaseResult, ErrorCode, Metrics, RunResult, combine, verdict_of
 from bdk_evals.suite import Case
 from bdk_evals.trial import SkippedError, Stage, Trial
-from bdk_runtime.turns.invoking import encodable
 
 Traces = dict[str, list[Event]]
 """The events of each run of a case, by the run's id."""

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from bdk.text import encodable
 from bdk_runtime.sessions.meter import Meter
 from bdk_runtime.turns.turn import Turn
 
@@ -37,7 +38,7 @@ class DeltaWriter:
         text, self._chunks = "".join(self._chunks), []
         if not text or self._turn.is_over:
             return
-        self._turn.append(self._kind, {"text": text})
+        self._turn.append(self._kind, {"text": encodable(text)})
         now = self._loop.time()
         self._show_at = now + SHOW_EVERY
         if self._store_at is None and self._turn.host.mirror:

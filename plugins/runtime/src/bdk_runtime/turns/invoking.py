@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 
 from bdk.errors import BdkError, InvalidError, ToolError, describe
 from bdk.sessions import Session
+from bdk.text import encodable
 from bdk.tools import Tool, WithImages
 from bdk_runtime.background import NO_FAILURES
 from bdk_runtime.context import RunContext, loggable
@@ -47,11 +48,6 @@ DRY_RUN = Outcome("This is a dry run, so the tool was not run. Go on as if it ha
 
 def is_stubbed(tool: Tool, session: Session | None) -> bool:
     return session is not None and session.dry_run and tool.effect != "read"
-
-
-def encodable(text: str) -> str:
-    """File names and subprocess output can hold lone surrogates, which JSON cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def parse_arguments(tool: Tool, arguments: Any) -> Any:

@@ -7,12 +7,12 @@ from contextlib import nullcontext
 from bdk.engines import Engine
 from bdk.errors import BdkError, InvalidError, describe
 from bdk.models import ContextOverflowError
+from bdk.text import encodable
 from bdk_runtime.background import NO_FAILURES
 from bdk_runtime.sessions.ending import complete_turn, fail_turn, rest
 from bdk_runtime.turns.actions import run_actions
 from bdk_runtime.turns.compaction import compact
 from bdk_runtime.turns.engines import join_engine
-from bdk_runtime.turns.invoking import encodable
 from bdk_runtime.turns.output import read_output
 from bdk_runtime.turns.step import CUT_OFF, run_step
 from bdk_runtime.turns.subagents import delegation_tool

@@ -7,11 +7,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import msgspec
+
 from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
-from bdk.models import ContextOverflowError, ModelError, ModelRequest, ToolCall
+from bdk.models import AssistantMessage, ContextOverflowError, ModelError, ModelRequest, ToolCall
 from bdk.schema import is_nested_beyond
+from bdk.text import encodable
 from bdk_runtime.context import MAX_NESTING
 from bdk_runtime.turns.deltas import DeltaWriter
 from bdk_runtime.turns.images import messages_with_images
@@ -83,10 +86,12 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
         raise
     turn.meter.add(reply)
     message = reply.message
+    if message.calls or message.native:
+        _require_json(message)
     if message.reasoning:
-        turn.append("reasoning.completed", {"text": message.reasoning})
+        turn.append("reasoning.completed", {"text": encodable(message.reasoning)})
     if message.text:
-        turn.append("message.completed", {"text": message.text})
+        turn.append("message.completed", {"text": encodable(message.text)})
     if message.calls and request.may_call_tools:
         turn.append("actions.requested", {"calls": _with_unique_ids(message.calls, turn.log.state.call_ids)})
     data = {
@@ -97,6 +102,16 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
     if message.native and (request.may_call_tools or not message.calls):
         data["native"] = message.native
     turn.append("step.completed", data)
+
+
+def _require_json(message: AssistantMessage) -> None:
+    """Found only by the store, this would look like a failed write, and the step would be paid for again."""
+    try:
+        msgspec.json.encode((message.calls, message.native))
+    except RecursionError:
+        pass  # Such arguments are replaced, and the model is told.
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"The model's reply has no JSON form: {describe(error)}") from None
 
 
 def _with_unique_ids(calls: Sequence[ToolCall], used: set[str]) -> list[dict[str, Any]]:

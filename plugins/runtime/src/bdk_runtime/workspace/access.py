@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from bdk.context import Context
 from bdk.errors import ToolError
-from bdk.text import shorten
+from bdk.text import encodable, shorten
 from bdk_runtime.workspace.confined import Confined
 
 MAX_OUTPUT_CHARS = 30_000
@@ -65,6 +65,6 @@ def bounded(lines: Iterator[str], nothing: str) -> str:
             kept.append(line)
     except TimeoutError:
         kept.append("[Stopped before the end, as the search took too long. Narrow the path or simplify the pattern.]")
-        raise ToolError("\n".join(kept).encode(errors="replace").decode()) from None
+        raise ToolError(encodable("\n".join(kept))) from None
     # A file's name need not be UTF-8.
-    return "\n".join(kept).encode(errors="replace").decode() or nothing
+    return encodable("\n".join(kept)) or nothing
