@@ -108,6 +108,10 @@ def test_a_field_that_is_set_twice_is_refused(tmp_path, again):
     [
         ("Use for posts in #ops or on PR #12.", "Use for posts in #ops or on PR #12."),
         ("Use for posts\n  in #ops.", "Use for posts in #ops."),
+        ("*Always* use in #ops.", "*Always* use in #ops."),
+        ("\n  Use in #ops.", "Use in #ops."),
+        ("Use in #ops.\n\n  Or in\n  #dev.", "Use in #ops.\nOr in #dev."),
+        ("Use in #ops.\n  # Shorten this.", "Use in #ops."),
         ("Use for posts. # Shorten this.", "Use for posts."),
         ("'Use in #ops.' #todo", "Use in #ops."),
     ],

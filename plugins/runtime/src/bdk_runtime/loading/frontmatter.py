@@ -14,9 +14,11 @@ MAX_FRONT_MATTER_CHARS = 16_384
 _OPENING = re.compile(r"\s*^---[ \t]*$", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
 # People write `description: Use when: ...` and `cron: */5 * * * *`, which mean one thing but are not YAML.
-_UNQUOTED = re.compile(r"^([\w-]+):[ \t]+((?=[*@`%]|.*: )[^\s\"'\[{|>#].*)$", re.MULTILINE)
+_UNQUOTED = re.compile(r"^([\w-]+:[ \t]+)((?=[*@`%]|.*: )[^\s\"'\[{|>#].*)$", re.MULTILINE)
 # In a sentence, #ops and #12 are words. YAML would end the description there.
-_DESCRIPTION = re.compile(r"^(description):[ \t]+([^\s\"'\[{|>#].*(?:\n[ \t]+.*)*)", re.MULTILINE | re.IGNORECASE)
+_DESCRIPTION = re.compile(
+    r"^(description:\s*[ \t])([^\s\"'\[{|>#].*(?:\s*\n[ \t]+(?!#\s)\S.*)*)", re.MULTILINE | re.IGNORECASE
+)
 _KEY = re.compile(r"([\w-]+)[ \t]*:(?:\s|$)")
 
 
@@ -90,5 +92,6 @@ def _refuse_repeats(source: str, first_line: int) -> None:
 
 
 def _quote(match: re.Match[str]) -> str:
-    value = (match[2].partition(" #")[0] if match[2][0] == "*" else match[2]).rstrip().replace("'", "''")
-    return f"{match[1]}: '{value}'"
+    key, value = match.groups()
+    value = (value.partition(" #")[0] if key.lower().startswith("cron:") else value).rstrip().replace("'", "''")
+    return f"{key}'{value}'"
