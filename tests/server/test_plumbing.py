@@ -136,6 +136,18 @@ async def test_a_client_that_waits_for_its_answer_or_holds_a_websocket_is_kept(m
                 assert (await asyncio.to_thread(upgraded.recv, 12)) == b"HTTP/1.1 101"
 
 
+async def test_a_client_that_waits_to_be_asked_for_its_body_is_kept(monkeypatch):
+    async def late_app(scope, receive, send):
+        await asyncio.sleep(0.3)
+        await slow_app(scope, receive, send)
+
+    monkeypatch.setattr("bdk_server.web.running.KEEP_ALIVE_SECONDS", 0.1)
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()) as client:
+        client.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n")
+        async with HttpServer(late_app, listener).running():
+            assert (await asyncio.to_thread(client.recv, 12)) == b"HTTP/1.1 100"
+
+
 @pytest.mark.parametrize("connection", ["close", "keep-alive"])
 async def test_a_client_that_never_reads_the_end_of_a_short_answer_is_let_go(connection, monkeypatch):
     """It is more than the kernel holds, and too little for the transport to pause."""

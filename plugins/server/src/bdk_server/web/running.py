@@ -143,7 +143,8 @@ class _BoundedProtocol(HttpToolsProtocol):
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self._on_silence)
 
     def _on_silence(self) -> None:
-        if self.flow.read_paused:  # It is the app that keeps the client waiting.
+        # It may be the app that keeps the client waiting.
+        if self.flow.read_paused or (self.cycle and self.cycle.waiting_for_100_continue):
             self._expect_more()
         else:
             self.timeout_keep_alive_handler()
