@@ -1,9 +1,12 @@
 """A full, read-only or damaged state folder, through the command line and HTTP."""
 
 import errno
+import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -90,6 +93,18 @@ def test_a_damaged_database_is_named_and_left_for_repair(tmp_path):
         for command in (["run", "--message", "Hi"], ["serve", "--port", "0"]):
             assert_refused(run(*command, cwd=tmp_path, env=model.env), "is damaged")
     assert database.read_bytes() == damaged
+
+
+def test_a_server_names_a_damaged_log_and_never_passes_it_off_as_empty(tmp_path):
+    write_project(tmp_path, AGENT)
+    with ScriptedModel(["Hello."]).serve() as model:
+        session_id = json.loads(run("run", "--message", "Hi", cwd=tmp_path, env=model.env).stdout)["sessionId"]
+        with closing(sqlite3.connect(tmp_path / ".bdk/state.db")) as db, db:
+            db.execute("UPDATE chunks SET crc32 = 1")
+        with serve(tmp_path, env=model.env) as server:
+            assert_refused(run("session", session_id, "--url", server.url, cwd=tmp_path), "is damaged")
+            with pytest.raises(httpx.RemoteProtocolError):
+                httpx.get(f"{server.url}/v1/session/{session_id}/stream?until=idle")
 
 
 if __name__ == "__main__":

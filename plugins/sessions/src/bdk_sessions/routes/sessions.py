@@ -17,7 +17,7 @@ from bdk.times import read_instant
 from bdk.trajectory import CostReport
 from bdk.wire import from_json, to_json
 from bdk_sessions.routes.inputs import INDEX, LIMIT, query_choice, query_number, read_body, read_object
-from bdk_sessions.routes.streaming import EventStream, as_document
+from bdk_sessions.routes.streaming import EventStream, as_document, begun
 from bdk_sessions.routes.table import JSON, NDJSON, TEXT, Call, RouteTable, json_response
 
 table = RouteTable("sessions")
@@ -134,8 +134,7 @@ async def get_events(call: Call) -> Response:
     session_id = call.path("sessionId")
     start_index = query_number(call.request, "startIndex", INDEX)
     form = query_choice(call.request, "format", _FORMAT)
-    await call.target.session(session_id)  # A refusal must come before the headers.
-    pages = call.target.pages(session_id, start_index)
+    pages = await begun(call.target.pages(session_id, start_index))
     if form != "json":
         return StreamingResponse((encode_lines(page) async for page in pages), media_type=NDJSON)
     fields = {"sessionId": session_id, "playgroundUrl": _playground(call, session_id)}

@@ -8,7 +8,7 @@ import msgspec
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
-from bdk.errors import BdkError
+from bdk.errors import NotFoundError, UnavailableError
 from bdk.events import Event, encode_lines
 from bdk_sessions.routes.table import NDJSON
 
@@ -30,7 +30,8 @@ class EventStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         # It is too late to report a deleted session or a closing server. The client learns of it on reconnecting.
-        with suppress(TimeoutError, BdkError):
+        # Any other failure, such as a damaged log, breaks the response off, so that it does not pass for a whole one.
+        with suppress(TimeoutError, NotFoundError, UnavailableError):
             async with aclosing(self._batches), asyncio.timeout(None) as deadline:
                 watcher = asyncio.create_task(_watch(receive, send, deadline))
                 try:
@@ -52,6 +53,17 @@ async def _watch(receive: Receive, send: Send, deadline: asyncio.Timeout) -> Non
             except TimeoutError:
                 await send({"type": "http.response.body", "body": _KEEP_ALIVE, "more_body": True})
     deadline.reschedule(0)
+
+
+async def begun(pages: AsyncIterator[list[Event]]) -> AsyncIterator[list[Event]]:
+    """Reads the first page now, so that a refusal or a damaged log is reported before the headers."""
+
+    async def from_page(page: list[Event] | None) -> AsyncIterator[list[Event]]:
+        while page:
+            yield page
+            page = await anext(pages, None)
+
+    return from_page(await anext(pages, None))
 
 
 async def as_document(fields: Mapping[str, object], pages: AsyncIterator[list[Event]]) -> AsyncIterator[bytes]:
