@@ -49,7 +49,7 @@ def test_dashed_positionals():
         ("Echo", ["--tokn=secret"], r"Unknown option --tokn\. Did you mean --token\?$"),
         ("Echo", ["x", "-V"], "Unknown option -V"),
         ("Echo", ["x", "-n"], "Unknown option -n"),
-        ("Echo", ["-q"], "Unknown option -q"),
+        ("Echo", ["-q"], "Unknown option -q. --help lists"),
         ("Echo", ["-hello"], "Unknown option -hello"),
         ("Echo", ["--no-ansi"], "Unknown option --no-ansi"),
         ("Echo", ["--message"], "--message needs a value"),

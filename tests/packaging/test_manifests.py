@@ -9,6 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from bdk import bundled
 from tests.packaging.workspace import MANIFESTS, NAMES, ROOT, VERSION
 
 KIT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -66,3 +67,10 @@ def test_dependencies_are_what_the_source_imports_also_inside_functions(manifest
     packages = set(imported_packages(manifest.parent)) - sys.stdlib_module_names
     assert [name for name in packages - THE_AUTHORS if not distributions_of(name) & {*declared, project["name"]}] == []
     assert declared.difference(*map(distributions_of, packages)) == UNIMPORTED.get(manifest.parent.name, set())
+
+
+@pytest.mark.parametrize("manifest", sorted(ROOT.glob("plugins/*/pyproject.toml")), ids=lambda file: file.parent.name)
+def test_the_core_knows_which_packs_each_needs(manifest):
+    names = (Requirement(each).name for each in tomllib.loads(manifest.read_text())["project"]["dependencies"])
+    needs = {name.removeprefix("bdk-") for name in names if name in NAMES} - {"core"}
+    assert bundled.with_needs([manifest.parent.name]) - {manifest.parent.name} == bundled.with_needs(needs)

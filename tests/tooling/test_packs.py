@@ -70,11 +70,12 @@ def test_no_bundled_name_is_left_to_an_index():
     assert {f"bdk-{each.parent.name}" for each in ROOT.glob("plugins/*/pyproject.toml")} <= set(packs.BUNDLED)
     expected = "bdk-slack @ git+https://example.com/bdk@abc1234#subdirectory=plugins/slack"
     assert packs.requirement_for("BDK_Slack>=1", FROM_GIT) == expected
+    assert packs.requirement_for("slack", FROM_GIT) == expected
     with pytest.raises(BdkError, match="on no index"):
         packs.requirement_for("bdk-slack", Installation("pip", Path("/venv"), None))
 
 
-@pytest.mark.parametrize("text", ["bdk", "BDK_core", "--index-url=x", "./absent", "", "here"])
+@pytest.mark.parametrize("text", ["bdk", "BDK_core", "core", "--index-url=x", "./absent", "", "here"])
 def test_install_refuses(text, tmp_path, monkeypatch):
     monkeypatch.chdir(write_project(tmp_path, {"here/pyproject.toml": ""}))
     with pytest.raises(BdkError):

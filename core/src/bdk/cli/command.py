@@ -104,6 +104,10 @@ class Command(Inputs, BaseCommand, ABC, Generic[Result]):
         """Which pack to install for an option that the command does not have."""
         return None
 
+    def extra_argument_hint(self, word: str) -> str | None:
+        """What was probably meant by an argument that the command does not take."""
+        return None
+
     @property
     def wants_json(self) -> bool:
         """Whether the result prints as JSON. `--text` wins over `--json`."""

@@ -97,7 +97,8 @@ class CommandLine:
             raise UsageError(self.faults[0])
         arguments = self._definition.arguments
         if extra := self.positionals[self._definition.argument_count :]:
-            raise UsageError(f"Unexpected argument '{shorten(extra[0], 40)}'. See bdk {command.name} --help.")
+            hint = command.extra_argument_hint(extra[0]) or f"See bdk {command.name} --help."
+            raise UsageError(f"Unexpected argument '{shorten(extra[0], 40)}'. {hint}")
         if missing := [each.name for each in arguments[len(self.positionals) :] if each.is_required()]:
             raise UsageError(f"Missing the argument <{missing[0]}>. See bdk {command.name} --help.")
         tokens = [f"--{option.name}" if value is None else f"--{option.name}={value}" for option, value in self.options]
@@ -129,7 +130,8 @@ class CommandLine:
     def _take(self, spelling: str, option: Option | None, value: str | None, pending: list[str]) -> None:
         if option is None:
             names = [f"--{name}" for name in self._definition.option_defaults]
-            self.faults.append(f"Unknown option {shorten(spelling, 40)}. {suggestion(spelling, names)}".strip())
+            hint = suggestion(spelling, names) or "--help lists the options."
+            self.faults.append(f"Unknown option {shorten(spelling, 40)}. {hint}")
             self._unknown.append(spelling[2:])
             return
         if value is None and option.accepts_value() and pending and self._is_value(pending[-1], option):

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from bdk.bundled import install_hint
+from bdk.bundled import install_hint, pack_hint
 from bdk.errors import InvalidError, UnsupportedError
 from bdk.models import Model
 from bdk.plugin import ModelSpec
@@ -19,14 +19,18 @@ def choose_model(*, embedded: bool) -> tuple[str, str]:
         return name, "BDK_MODEL names it"
     providers = [spec for spec in installed().declared(ModelSpec).values() if spec.default]
     keyed = [spec for spec in providers if spec.key and os.environ.get(spec.key, "").strip()]
-    remedy = "Name one in bot/agent.py, as in Agent(model='provider/name'), or in BDK_MODEL."
     if len(keyed) > 1:
+        remedy = "Name one in bot/agent.py, as in Agent(model='provider/name'), or in BDK_MODEL."
         keys = " and ".join(str(spec.key) for spec in keyed)
         raise InvalidError(f"The agent names no model, and {keys} are set. {remedy}", code="no_model")
     if keyed:
         return str(keyed[0].default), f"{keyed[0].key} is set"
     if embedded and (keyless := [spec for spec in providers if not spec.key]):
         return str(keyless[0].default), "the agent names no model and no provider's key is set"
+    if not any(spec.key for spec in providers):
+        problem = "no provider, such as OpenAI, is installed"
+        raise InvalidError(f"The agent names no model, and {problem}. {pack_hint('models')}", code="no_model")
+    remedy = "Set one, such as OPENAI_API_KEY, or name a model in bot/agent.py or BDK_MODEL."
     raise InvalidError(f"The agent names no model, and no provider's key is set. {remedy}", code="no_model")
 
 

@@ -1,6 +1,6 @@
 from attrs import frozen
 
-from bdk import registry
+from bdk import bundled, registry
 from bdk.cli.command import Command
 from bdk.cli.options import LISTING
 from bdk.text import table
@@ -27,6 +27,9 @@ class ListPacks(Command[Packs]):
 
     options = LISTING
     default_limit = None
+
+    def extra_argument_hint(self, word: str) -> str | None:
+        return bundled.pack_hint("projects") if word in ("install", "new", "uninstall") else None
 
     async def perform(self) -> Packs:
         installed = registry.installed()

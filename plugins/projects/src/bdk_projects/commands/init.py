@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import frozen
 from cleo.helpers import argument
 
-from bdk import accounts, registry
+from bdk import accounts, bundled, registry
 from bdk.cli.command import Command, Effect
 from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
@@ -75,6 +75,7 @@ class Init(Command[Scaffolded | Guide]):
         template, plan = await self._plan(directory, ask=self.console.interactive and not self.wants_json)
         plan.write()
         self._warn_of_kept_files(plan, template)
+        self._warn_of_missing_packs(plan)
         install_error = None if self.option("no-install") else await self._install(directory)
         link_error = self._link()
         if self.console.interactive and not self.wants_json:
@@ -145,6 +146,11 @@ class Init(Command[Scaffolded | Guide]):
             listed = plan.kept_text("pyproject.toml")
             if lacking := [each for each in template.dependencies if re.split(r"[^\w.-]", each)[0] not in listed]:
                 self.console.warn(f"Your pyproject.toml was kept. The template also needs: {', '.join(lacking)}.")
+
+    def _warn_of_missing_packs(self, plan: scaffold.Plan) -> None:
+        code = "\n".join(text for name, text in plan.missing.items() if name.endswith(".py"))
+        if lacking := bundled.missing(set(re.findall(r"\bbdk_(\w+)", code)).intersection(bundled.packs())):
+            self.console.warn(f"The project needs packs that are not installed: {bundled.how_to_install(*lacking)}")
 
     async def _install(self, directory: Path) -> str | None:
         self.console.note("Installing the project's dependencies…")

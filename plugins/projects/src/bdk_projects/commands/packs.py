@@ -110,7 +110,7 @@ class Install(Command[Installed]):
 
     def _plan(self) -> tuple[Installation, list[str]]:
         installation = Installation.detect()
-        requirements = [packs.requirement_for(text, installation) for text in self.argument("pack")]
+        requirements = packs.requirements_for(self.argument("pack"), installation)
         if self.option("editable") and not all(
             Path(each).is_absolute() and Path(each).is_dir() for each in requirements
         ):

@@ -24,6 +24,16 @@ BUNDLED = [f"bdk-{pack}" for pack in bundled.packs()]
 RESERVED = ["bdk", CORE, KIT, *BUNDLED]
 
 
+def requirements_for(texts: Sequence[str], installation: Installation) -> list[str]:
+    """For these, and for the bundled packs that they need, which no index has."""
+    requirements = [requirement_for(text, installation) for text in texts]
+    named = {canonicalize_name(each.name) for each in filter(None, map(_parse, requirements))}
+    needed = bundled.missing(name.removeprefix("bdk-") for name in named.intersection(BUNDLED))
+    return requirements + [
+        requirement_for(f"bdk-{pack}", installation) for pack in needed if f"bdk-{pack}" not in named
+    ]
+
+
 def requirement_for(text: str, installation: Installation) -> str:
     """What to tell the installer for a path, a URL or a requirement. A bundled pack comes from bdk's own source."""
     if re.match(r"[a-z][a-z+]*://", text):
@@ -39,7 +49,9 @@ def requirement_for(text: str, installation: Installation) -> str:
         return str(path)
     if named is None:
         raise InvalidError(f"'{shorten(text)}' is not a path, a URL or a package's name.")
-    name = canonicalize_name(named.name)
+    name: str = canonicalize_name(named.name)
+    if not named.url and f"bdk-{name}" in RESERVED:
+        name = f"bdk-{name}"  # As `bdk plugins` lists it. On an index, the short name is a stranger's.
     if not named.url and Path(text, "pyproject.toml").is_file():
         raise InvalidError(f"{text} is a folder here, and could be anyone's package on an index. Write ./{text}.")
     if name in RESERVED and name not in BUNDLED:

@@ -6,6 +6,7 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import NamedTuple
 
+from bdk import bundled
 from bdk.errors import BdkError, describe
 
 
@@ -66,7 +67,8 @@ def _missing_module(name: str, file: Path) -> str:
     if top in sys.modules:
         return "Check the module's name."
     if top.startswith("bdk_"):
-        return f"Install the {top.replace('_', '-')} pack beside bdk."
+        pack = top.removeprefix("bdk_").replace("_", "-")
+        return bundled.pack_hint(pack) if pack in bundled.packs() else f"Install the bdk-{pack} pack beside bdk."
     if file.with_name(f"{top}.py").is_file() and top != file.stem:
         return f"To import the file beside this one, write `from .{top} import ...`."
     return "Add the package that provides it to the project with `uv add`, or install it into the project's .venv."
