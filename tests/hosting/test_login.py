@@ -206,3 +206,9 @@ def test_state_that_cannot_be_read_is_refused(tmp_path):
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(BdkError, match="newer bdk"):
         Database(tmp_path)
+
+
+def test_a_key_made_in_another_folder_says_so(tmp_path):
+    first, second = (run("hosting", "keys", "create", "--state-root", str(tmp_path)).stderr for _ in range(2))
+    assert f"a new control plane in {tmp_path}" in first
+    assert "new control plane" not in second

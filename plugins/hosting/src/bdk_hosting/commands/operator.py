@@ -12,7 +12,7 @@ from bdk.errors import UsageError
 from bdk.text import table
 from bdk_hosting import rules, settings
 from bdk_hosting.commands.reading import read_values
-from bdk_hosting.plane.database import Database
+from bdk_hosting.plane.database import FILE_NAME, Database
 from bdk_hosting.plane.identities import Identities, Key
 
 STATE_ROOT = value_option("state-root", f"The control plane's folder. The default is {settings.STATE_ROOT.name}.")
@@ -32,6 +32,8 @@ class OperatorCommand(Command[Result]):
         return rules.slug(self.option("team"), "team")
 
     def database(self, *, create: bool = True) -> closing[Database]:
+        if create and not (self.state_root / FILE_NAME).exists():
+            self.console.note(f"Making a new control plane in {self.state_root}. For another, pass its --state-root.")
         return closing(Database(self.state_root, create=create))
 
 
