@@ -87,3 +87,7 @@ def test_each_link_leads_to_a_heading(page):
     for target, anchor in re.findall(r"\]\(([\w-]+\.md)#?([\w-]*)\)", (DOCS / page).read_text()):
         headings = re.findall(r"^#+ (.*)", (DOCS / target).read_text(), re.MULTILINE)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)], target
+
+
+def test_no_link_leads_to_a_file_that_the_manual_does_not_bundle():
+    assert [page.name for page in DOCS.glob("*.md") if "](../" in page.read_text()] == []

@@ -87,6 +87,4 @@ def _read(file: Path) -> Page:
 def _relink(tokens: list[Token]) -> None:
     for token in tokens:
         if token.type == "link_open":
-            target = str(token.attrs.pop("href"))
-            if not target.startswith("../"):  # The rest of the repository is not bundled.
-                token.attrs["href"] = re.sub(r"^([\w-]+)\.md", r"\1", target)
+            token.attrs["href"] = re.sub(r"^([\w-]+)\.md", r"\1", str(token.attrs["href"]))
