@@ -102,3 +102,9 @@ def test_the_plain_case_imports_nothing_that_it_does_not_need(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "bdk.functions" in imported
     assert not imported & {"yaml", "dotenv", "docstring_parser", "pydantic", "tomllib", "httpx", "aiohttp"}
+
+
+def test_a_heading_of_two_words_has_a_space(tmp_path):
+    connection = "from bdk_mcp import Connection\nconnection = Connection(command='true')"
+    write(tmp_path, {"bot/host-connections/ci.py": connection})
+    assert "\nHost connections:\n" in run("info", cwd=tmp_path).stdout

@@ -99,6 +99,12 @@ def test_call_prints_the_outcome_or_the_refusal(served):
     assert (done.returncode, done.json["result"]) == (0, "refunded 7")
     refused = served.bdk("call", "nope")
     assert (refused.returncode, refused.json["ok"], refused.json["error"]) == (1, False, "unknown_tool")
+    assert "Did you mean refund?" in served.bdk("call", "refnud").stderr
+
+
+def test_a_bare_message_is_pointed_to_its_option(local):
+    refused = local.bdk("run", "Hello")
+    assert (refused.returncode, "after --message" in refused.stderr) == (2, True)
 
 
 def test_a_broken_trace_is_named_by_line(local):

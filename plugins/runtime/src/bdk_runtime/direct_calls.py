@@ -10,6 +10,7 @@ from bdk.target import ToolOutcome
 from bdk.text import shorten
 from bdk.tools import Tool
 from bdk_runtime.context import RunContext, loggable
+from bdk_runtime.loading.explain import suggest
 from bdk_runtime.sessions.requests import Record
 from bdk_runtime.turns.invoking import DRY_RUN, Outcome, invoke, is_stubbed, parse_arguments
 
@@ -22,7 +23,8 @@ async def call_directly(
 ) -> ToolOutcome:
     tool = host.project.tools.get(name) or (await host.tools(host.project, session)).get(name)
     if tool is None:
-        raise NotFoundError(f"The agent has no tool {shorten(name)!r}.", code="unknown_tool")
+        hint = suggest(shorten(name), host.project.tools) or "bdk info lists its tools."
+        raise NotFoundError(f"The agent has no tool {shorten(name)!r}. {hint}", code="unknown_tool")
     try:
         given = loggable(given)
         arguments = parse_arguments(tool, given)

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from attrs import frozen
@@ -51,8 +52,9 @@ def _lines(info: ProjectInfo) -> Iterator[str]:
         "hosting": [(label, ", ".join(names)) for label, names in hosting.items() if names],
         "diagnostics": [(str(diagnostic),) for diagnostic in info.diagnostics],
     }
-    for title, rows in sections.items():
-        yield f"{title.capitalize()}:\n{table(rows, '  ')}" if rows else f"{title.capitalize()}: none"
+    for kind, rows in sections.items():
+        title = re.sub(r"\B(?=[A-Z])", " ", kind).capitalize()
+        yield f"{title}:\n{table(rows, '  ')}" if rows else f"{title}: none"
 
 
 def _tool_row(tool: ToolInfo) -> tuple[str, ...]:

@@ -138,7 +138,7 @@ class Lanes:
         reason = shorten(describe(error), 500)
         if delay is None:
             self._rate_limits.pop(item.id, None)
-            log.error("Parked item %s of the %s: %s", item.id, self._queue, reason)
+            log.error("Parked item %s of the %s, until POST /v1/parked/retry: %s", item.id, self._queue, reason)
             await self._store.write(Postpone(item.id, None, reason), *self._on_park(item))
         else:
             unexpected = item.attempts == 0 and not isinstance(error, BdkError | OSError)

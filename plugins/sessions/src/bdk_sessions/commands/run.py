@@ -45,6 +45,9 @@ class Run(SessionCommand[RunOutcome | Started]):
         AS_OF,
     ]
 
+    def extra_argument_hint(self, word: str) -> str:
+        return "A message goes after --message, in quotes, and a project's folder after --dir."
+
     async def perform(self) -> RunOutcome | Started:
         self.exclusive("events", "no-events")
         if self.option("continuation-token") and self.option("session") is None:
