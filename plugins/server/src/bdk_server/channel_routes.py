@@ -6,7 +6,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
 from bdk.channels import web
-from bdk.errors import TooLargeError
+from bdk.network import read_body
 from bdk.schema import plain
 from bdk.serving import Mount
 from bdk.wire import to_json
@@ -29,7 +29,7 @@ def router(mount: Mount) -> APIRouter:
             path="/" + path.rstrip("/"),
             headers=dict(request.headers.items()),
             query={key: query.getlist(key) for key in query},
-            body=await _read_body(request),
+            body=await read_body(request.stream(), web.MAX_BODY_BYTES, request.headers.get("content-length")),
             local_dev=mount.server.settings.dev and mount.is_loopback(request.scope),
             caller=lambda: mount.caller(request.scope),
         )
@@ -65,20 +65,6 @@ def _add_parked(routes: APIRouter, mount: Mount) -> None:
     @routes.delete("/v1/parked/{item_id}", **options)
     async def discard_one(item_id: str) -> dict[str, Any]:
         return {"ok": True, "discarded": await parked.discard(store, item_id)}
-
-
-async def _read_body(request: Request) -> bytes:
-    declared = request.headers.get("content-length", "")
-    size = int(declared) if declared.isdecimal() else 0
-    if size <= web.MAX_BODY_BYTES:
-        chunks, size = [], 0
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > web.MAX_BODY_BYTES:
-                break
-            chunks.append(chunk)
-        else:
-            return b"".join(chunks)
-    raise TooLargeError(f"The request's body is over a channel's limit of {web.MAX_BODY_BYTES // 2**20} MiB.")
 
 
 def _encode(response: web.Response) -> Response:

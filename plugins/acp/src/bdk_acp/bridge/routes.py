@@ -14,7 +14,8 @@ from fastapi import APIRouter, Request, Response, WebSocket
 
 from bdk.accounts import ControlPlane, Member
 from bdk.clock import derived_id, timestamp
-from bdk.errors import ConflictError, NotFoundError, TooLargeError, UnavailableError
+from bdk.errors import ConflictError, NotFoundError, UnavailableError
+from bdk.network import read_body
 from bdk.private_files import write_private
 from bdk_acp.bridge import frames
 from bdk_acp.bridge.link import Link
@@ -76,11 +77,7 @@ class Bridges:
         key = self._file(self._plane.member(request.scope)), frames.bridge_name(name)
         if key not in self._links and key[1] not in _known(key[0]):
             raise NotFoundError(f"You have no bridge {name}. bdk bridges lists yours.", code="unknown_bridge")
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > frames.MAX_REQUEST_BYTES:
-                raise TooLargeError(f"The request's body is over the limit of {frames.MAX_REQUEST_BYTES >> 20} MiB.")
+        body = await read_body(request.stream(), frames.MAX_REQUEST_BYTES, request.headers.get("content-length"))
         with suppress(TimeoutError):
             async with asyncio.timeout(RETURN_SECONDS), self._arrival:
                 await self._arrival.wait_for(lambda: key in self._links)
@@ -89,7 +86,7 @@ class Bridges:
         query = request.scope["query_string"]
         path = request.scope["raw_path"].split(b"/", 4)[-1] + (b"?" + query if query else b"")
         headers = {header: request.headers[header] for header in _PASSED if header in request.headers}
-        return self._links[key].relay(request.method, "/" + path.decode("latin-1"), headers, bytes(body))
+        return self._links[key].relay(request.method, "/" + path.decode("latin-1"), headers, body)
 
     def _file(self, member: Member) -> Path:
         return self._plane.state_dir / "bridges" / f"{derived_id('owner', member.team, member.user)}.json"

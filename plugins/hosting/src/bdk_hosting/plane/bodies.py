@@ -5,7 +5,8 @@ from typing import TypeVar
 import msgspec
 from fastapi import Request
 
-from bdk.errors import InvalidError, TooLargeError
+from bdk.errors import InvalidError
+from bdk.network import read_body
 from bdk.wire import from_json
 
 T = TypeVar("T")
@@ -14,12 +15,7 @@ MAX_API_BYTES = 2**20
 
 
 async def read_bytes(request: Request, limit: int = MAX_API_BYTES) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise TooLargeError(f"The request's body is over the limit of {limit // 2**20} MiB.")
-    return bytes(body)
+    return await read_body(request.stream(), limit, request.headers.get("content-length"))
 
 
 async def read_json(request: Request, kind: type[T]) -> T:
