@@ -42,6 +42,18 @@ def test_pages_that_processes_share_count_once(tmp_path):
     assert run(tmp_path, code, stay=2) == ["1000"]
 
 
+@pytest.mark.parametrize("child", ["os.wait() if os.fork() else os._exit(0)", "subprocess.run('true')"])
+def test_brief_children_do_not_count_their_parents_memory_again(tmp_path, monkeypatch, child):
+    monkeypatch.setattr(sandbox, "CHECK_SECONDS", 0.01)
+    code = f"""
+import subprocess
+held, end = b'x' * 100_000_000, time.monotonic() + 3
+while time.monotonic() < end:
+    {child}
+print('Done')"""
+    assert run(tmp_path, code, stay=0) == ["Done"]
+
+
 def test_threads_are_refused_or_ended(tmp_path):
     with pytest.raises(BdkError, match=r"over 32 processes|can't start new thread"):
         run(tmp_path, "for _ in range(60): threading.Thread(target=time.sleep, args=[30], daemon=True).start()")

@@ -5,12 +5,14 @@ Without a cgroup, which takes privileges, Linux limits memory only for each proc
 
 import re
 import shutil
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from attrs import frozen
 
 CHECK_SECONDS = 1
+_SETTLE_SECONDS = 0.2
 _TMPFS = ("tmp", "dev")
 _NUMBER = re.compile(r"\n(Threads|Rss\w+|Pss_\w+|VmSwap|SwapPss):\s+(\d+)")
 
@@ -29,8 +31,11 @@ class Limits:
         files = sum(shutil.disk_usage(root / name).used for name in _TMPFS)
         allowed = self.memory_mib * 2**20
         if _memory(list(statuses.values()), files) > allowed:
+            # Until a new child starts its program, all of its parent's memory shows as its own too.
+            time.sleep(_SETTLE_SECONDS)
             # Those count a page once for each process that shares it. These divide it, and take far longer to get.
-            shares = [status | _numbers(folder / "smaps_rollup") for folder, status in statuses.items()]
+            # The status is read again, and last: a process that has ended since must not count with its old one.
+            shares = [_numbers(folder / "smaps_rollup") | _numbers(folder / "status") for folder in statuses]
             if _memory(shares, files) > allowed:
                 return f"It used over {self.memory_mib} MiB of memory. The operator can raise --max-memory."
         return None
