@@ -77,6 +77,18 @@ def test_a_stopped_release_does_not_run_while_its_successor_builds_or_when_that_
     assert world.started == [1, 3]
 
 
+@pytest.mark.parametrize("desired", ["stopped", "deleted"])
+def test_a_halt_holds_against_a_release_that_becomes_healthy_in_that_instant(world, desired):
+    async def scenario():
+        async with world.plane.fleet.running():
+            await settled(app := deploy(world.plane, 1))
+            world.on_start = lambda: app.halt(desired)
+            await settled(deploy(world.plane, 2))
+            assert (app.record.desired, app.record.release_id) == (desired, "rel1")
+
+    asyncio.run(scenario())
+
+
 def test_the_alias_moves_only_to_a_release_that_is_stored_as_current(world, monkeypatch):
     database = world.plane.database
     working = database.transaction

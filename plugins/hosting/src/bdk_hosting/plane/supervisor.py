@@ -184,6 +184,8 @@ class Supervisor:
                 release = self._records.save_release(release, commit=await self._build(release))
             async with self._switching:
                 instance = await self._start(release)
+                if self._halt.is_set():  # This task is about to be cancelled, and must not undo a stop or a deletion.
+                    return self._retire(instance)
                 try:
                     self._succeed(rollout, instance)
                 except Exception:
