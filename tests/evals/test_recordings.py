@@ -5,7 +5,7 @@ import shutil
 import pytest
 from hypothesis import given
 
-from bdk.models import ModelError, ModelRequest, UserMessage
+from bdk.models import ContextOverflowError, ModelError, ModelRequest, UserMessage
 from bdk.redaction import Redactor
 from bdk.testing import ScriptedModel, call
 from bdk_evals.recordings import Recording, ReplayMissError
@@ -109,3 +109,18 @@ def test_a_damaged_recording_is_played_or_is_a_miss(tmp_path):
         assert outcome
 
     check()
+
+
+@pytest.mark.parametrize("refusal", [ModelError(f"No images for {SECRET}."), ContextOverflowError("Too long.")])
+async def test_a_refusal_that_the_turn_gets_over_is_replayed(tmp_path, monkeypatch, refusal):
+    monkeypatch.setenv("SHOP_API_KEY", SECRET)
+    source = "@case\nasync def x(t):\n    await t.send('Hi')\n    await t.send('Look')\n    t.succeeded()"
+    root = project(tmp_path, source, {"bot/tools/shoot.py": SHOOT})
+    model = ScriptedModel(["Hello.", call("shoot"), refusal, "Dark.", "Dark."])
+    assert (await evaluate(root, model, record=True))["x"].verdict == "passed"
+    assert SECRET not in (before := (root / "evals/recordings/a/x.json").read_text())
+    replayed = (await evaluate(root, replay=True))["x"]
+    assert (replayed.verdict, replayed.error) == ("passed", None)
+
+    await evaluate(root, ScriptedModel(["Hello.", call("shoot"), refusal, ModelError("Bad key.")]), record=True)
+    assert (root / "evals/recordings/a/x.json").read_text() == before

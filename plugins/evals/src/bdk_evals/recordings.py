@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from attrs import Factory, define, evolve, frozen
 
 from bdk.errors import BdkError, InvalidError
 from bdk.models import (
     AssistantMessage,
+    ContextOverflowError,
     Deltas,
     Message,
     Model,
@@ -36,6 +37,8 @@ _ALIAS = re.compile(r"<bdk:[\w-]+>")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?")
 _SLACK = timedelta(seconds=2)
 
+Refused = Literal["images", "length"]
+
 
 class ReplayMissError(BdkError):
     default_code = "replay_miss"
@@ -58,6 +61,8 @@ class Step:
     calls: list[Call]
     usage: Usage | None
     cost_usd: float | None
+    refused: Refused | None = None
+    """What the model would not take, in which case `text` is its error."""
 
 
 @define(kw_only=True)
@@ -70,6 +75,14 @@ class Tape:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def _refused(request: ModelRequest, error: ModelError) -> Refused | None:
+    """After these refusals a turn asks again with less, so a replay must meet them too."""
+    if isinstance(error, ContextOverflowError):
+        return "length"
+    has_images = any(isinstance(message, ToolResult) and message.images for message in request.messages)
+    return "images" if has_images and not (error.retryable or error.partial) else None
 
 
 class Recording:
@@ -119,22 +132,31 @@ class Recording:
         # A judge's last message quotes a reply, and a tool's result may quote its call.
         conversations = sorted(set(map(_digest, [as_replayed, as_replayed[:-1] + hidden[-1:], hidden])))
         self._unanswered.add(conversations[0])
-        reply = await open_model().respond(request, deltas)
-        self._unanswered.discard(conversations[0])
 
         def kept(value: Any) -> Any:
             return in_strings(value, lambda text: hide(self._aliased(text)))
 
-        step = Step(
-            request=parts,
-            conversations=conversations,
-            text=kept(reply.message.text),
-            reasoning=kept(reply.message.reasoning),
-            calls=[Call(kept(call.tool_name), kept(call.args)) for call in reply.message.calls],
-            usage=reply.usage,
-            cost_usd=reply.cost_usd,
-        )
-        self.tape.steps.append(step)
+        def record(reply: ModelReply, refused: Refused | None = None) -> None:
+            self._unanswered.discard(conversations[0])
+            step = Step(
+                request=parts,
+                conversations=conversations,
+                text=kept(reply.message.text),
+                reasoning=kept(reply.message.reasoning),
+                calls=[Call(kept(call.tool_name), kept(call.args)) for call in reply.message.calls],
+                usage=reply.usage,
+                cost_usd=reply.cost_usd,
+                refused=refused,
+            )
+            self.tape.steps.append(step)
+
+        try:
+            reply = await open_model().respond(request, deltas)
+        except ModelError as error:
+            if refused := _refused(request, error):
+                record(ModelReply(AssistantMessage(error.message)), refused)
+            raise
+        record(reply)
         return reply
 
     def _read(self) -> Tape:
@@ -201,6 +223,8 @@ class Recording:
             return _ALIAS.sub(lambda match: real.get(match[0], match[0]), text)
 
         step = evolve(step, text=restore(step.text), reasoning=restore(step.reasoning))
+        if step.refused:
+            raise (ContextOverflowError if step.refused == "length" else ModelError)(step.text)
         if step.reasoning:
             deltas.reasoning(step.reasoning)
         if step.text:
