@@ -11,7 +11,9 @@ from tests.scm.suite import texts
 @pytest.mark.heavy
 @pytest.mark.parametrize(("kind", "stand_in"), [("bitbucket", DataCenterStandIn), ("gitlab", GitLabStandIn)])
 def test_the_docs_agent_reviews_a_replayed_pull_request(kind, stand_in, tmp_path):
-    files = manual.files(f"{kind}.md")
+    name = {"bitbucket": "Bitbucket", "gitlab": "GitLab"}[kind]
+    shown = manual.files("pull-requests.md")["bot/channels/github.py"]
+    files = {f"bot/channels/{kind}.py": shown.replace("bdk_github", f"bdk_{kind}").replace("GitHub", name)}
     with stand_in(tmp_path) as forge, ScriptedModel(["Fine."]).serve() as provider:
         files |= {"bot/instructions.md": "Review.", ".env": "\n".join(map("=".join, forge.env.items()))}
         project, pull = write_project(tmp_path / "reviewer", files), forge.open()

@@ -56,7 +56,7 @@ def at(root, files, env=None, **details):
 
 
 def project(root):
-    files = WEATHER | {"evals/a.eval.py": CASES, "export.json": blocks("convert-automation.md", "json")[0]}
+    files = WEATHER | {"evals/a.eval.py": CASES, "export.json": blocks("from-cursor.md", "json")[0]}
     with ScriptedModel(respond).serve() as model:
         yield at(root, files, model.env)
 

@@ -288,8 +288,7 @@ async def test_a_faulty_file_is_named(tmp_path, source, cause):
 
 
 async def test_the_examples_in_the_docs_pass(tmp_path):
-    shown = [file for page in manual.DOCS.glob("eval*.md") for file in manual.files(page.name).items()]
-    files = {path: code for path, code in shown if path.startswith("evals/")}
+    files = {path: code for path, code in manual.files("evals.md").items() if path.startswith("evals/")}
     files["evals/cities.csv"] = "id,prompt,city\noslo,Weather in Oslo?,Oslo\n"
     found = await evaluate(project(tmp_path, "@case\nasync def x(t): assert t", files), ScriptedModel(respond))
     assert {"weather/nyc", "cities/asks/oslo", "order/asks_once", "refund/asks_first"} < found.keys()

@@ -17,8 +17,7 @@ from tests import manual
     ("page", "phrases"),
     [
         ("project-layout", [": ok\n", "about The Corner Shop", "researcher", "SHOP_KEY"]),
-        ("tools", ['"result": 100.0', '"total": 6']),
-        ("skills", ["Ask for the order's number.", "within 30 days"]),
+        ("tools", ['"result": 100.0', '"total": 6', "Ask for the order's number.", "within 30 days"]),
         ("extensions", ["https://ci.example.com/acme/jobs/7"]),
     ],
 )

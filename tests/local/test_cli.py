@@ -13,7 +13,7 @@ def add(a: int, b: int) -> int:
 
 
 def project(path):
-    agent = manual.blocks("local-model.md", "python")[0]
+    agent = manual.blocks("models.md", "python")[1]
     return write_project(path, {"bot/instructions.md": "Be brief.", "bot/agent.py": agent, "bot/tools/add.py": ADD})
 
 

@@ -37,6 +37,6 @@ def test_the_shell_examples_run(local, served, page, expected):
 
 
 def test_the_python_example_runs(served):
-    script = examples("python-client.md", "python").replace("http://127.0.0.1:3000/weather", served.url)
+    script = examples("http-api.md", "python").replace("http://127.0.0.1:3000/weather", served.url)
     assert served.url in script
     assert execute([sys.executable, "-c", script], served, served.url) == "Result: Sunny in Oslo\nTool calls: 1\n"

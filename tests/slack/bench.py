@@ -9,6 +9,9 @@ from tests.slack.stand_in import Slack, until
 PNG = b"\x89PNG\r\n\x1a\nimage"
 FILES = {
     **files("slack.md"),
+    "bot/tools/escalate.py": files("channels.md")["bot/tools/escalate.py"]
+    .replace('"tickets"', '"slack"')
+    .replace('"on-call"', '"#alerts"'),
     "bot/instructions.md": "Help.",
     "bot/agent.py": "from bdk import Agent\nagent = Agent(tools=['read'])",
     "bot/channels/slack.py": "from bdk_slack import SlackChannel\n"

@@ -16,7 +16,7 @@ from bdk_projects.automations import conversion, export
 from tests.manual import blocks
 
 ID = "0a1b2c3d-0000-1111-2222-333344445555"
-NIGHTLY = json.loads(blocks("convert-automation.md", "json")[0])
+NIGHTLY = json.loads(blocks("from-cursor.md", "json")[0])
 REPO = {"repos": ["https://github.com/Acme/shop.git"]}
 
 
