@@ -23,6 +23,7 @@ def test_each_link_leads_to_one_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:|action:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
+        assert not path.startswith("../"), "bdk docs bundles nothing from outside docs/"
         assert not anchor or anchors(target).count(anchor) == 1, f"{path}#{anchor}"
 
 
