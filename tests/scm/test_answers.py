@@ -5,14 +5,19 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from bdk.errors import BdkError, InvalidError
-from bdk_bitbucket.cloud.forge import CloudApi
-from bdk_bitbucket.datacenter.forge import DataCenterApi
+from bdk.errors import BdkError, InvalidError, UnavailableError
+from bdk_bitbucket.cloud.forge import Cloud, CloudApi
+from bdk_bitbucket.datacenter.forge import DataCenter, DataCenterApi
+from bdk_bitbucket.forge import Bitbucket
 from bdk_github.api import GitHubApi
-from bdk_gitlab.forge import GitLabApi
+from bdk_github.forge import GitHub
+from bdk_gitlab.forge import GitLab, GitLabApi
+from bdk_scm.forge import Forge
 from tests.scm.payloads import damaged
 
-pytestmark = pytest.mark.parametrize("kind", [GitHubApi, GitLabApi, CloudApi, DataCenterApi])
+FORGES = {GitHubApi: GitHub, GitLabApi: GitLab, CloudApi: Cloud, DataCenterApi: DataCenter}
+
+pytestmark = pytest.mark.parametrize("kind", FORGES)
 
 
 def answering(kind, status, body, headers=()):
@@ -42,3 +47,19 @@ async def test_a_rate_limit_that_cannot_be_read_lasts_a_minute(kind, reset):
     with pytest.raises(BdkError, match="rate limit is reached") as raised:
         await answering(kind, 429, {}, headers).json("GET", "list")
     assert raised.value.after == pytest.approx(60, abs=10)
+
+
+def forge_of(kind, api):
+    forge = FORGES[kind].__new__(FORGES[kind])
+    Forge.__init__(forge, api)
+    return forge
+
+
+@pytest.mark.parametrize("body", [{}, [], [1], "x", {"values": [{}], "isLastPage": True}], ids=repr)
+async def test_a_success_of_another_shape_is_a_clear_error(kind, body):
+    forge = forge_of(kind, answering(kind, 200, body))
+    with pytest.raises(UnavailableError, match=r"'s answer is not as expected \(.+\)\. Check its base URL"):
+        await forge.pull_request("acme/shop", 1)
+    if isinstance(forge, Bitbucket):
+        with pytest.raises(UnavailableError, match="Check its base URL"):
+            await anext(forge_of(kind, answering(kind, 200, {"values": [body]})).commits("acme/shop", "main"))

@@ -13,6 +13,7 @@ import msgspec
 from bdk import errors
 from bdk.channels import RetryLaterError
 from bdk.text import shorten
+from bdk_scm.answers import MISREAD
 
 MAX_RESPONSE_BYTES = 64 * 2**20
 MAX_PAGES = 1000
@@ -21,8 +22,6 @@ MAX_WAIT = 10.0
 """A rate limit that ends within this many seconds is waited out. A longer one raises `RetryLaterError`."""
 RETRY_PAUSES = (0.5, 2.0)
 
-_MISREAD = (LookupError, TypeError, AttributeError)
-"""What reading JSON of another shape raises."""
 _ERRORS: dict[int, type[errors.BdkError]] = {
     401: errors.UnauthenticatedError,
     403: errors.ForbiddenError,
@@ -117,7 +116,7 @@ class Api:
             response = await self.request("GET", path, params=params, **options)
             try:
                 items, following = self.page(response)
-            except _MISREAD:
+            except MISREAD:
                 raise self._not_understood(response, "a list") from None
             if not isinstance(items, list):
                 raise self._not_understood(response, "a list")
@@ -237,7 +236,7 @@ class Api:
         status = response.status_code
         try:
             reason = self.explain(self.decode(response))
-        except (errors.UnavailableError, *_MISREAD):
+        except (errors.UnavailableError, *MISREAD):
             reason = ""
         reason = shorten(reason, 400).rstrip(".") or response.reason_phrase
         kind = _ERRORS.get(status, errors.UnavailableError if status >= 500 else errors.InvalidError)

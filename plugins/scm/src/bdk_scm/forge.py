@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bdk.errors import UnauthenticatedError
+from bdk_scm.answers import explained
 from bdk_scm.keeping import Keeper
 from bdk_scm.model import (
     Changes,
@@ -40,6 +41,12 @@ class Forge(ABC):
     """The mentions to defuse. Use `bdk_scm.text.ALL_MENTIONS` where a group's name looks like a person's."""
     quick_actions: ClassVar[bool] = False
     """Whether a line such as `/merge` in a comment is a command."""
+
+    def __init_subclass__(cls) -> None:
+        """So an operation may read its answers as if they always had the documented shape."""
+        operations = {name for base in cls.__mro__[1:] for name in getattr(base, "__abstractmethods__", ())}
+        for name in operations & vars(cls).keys():
+            setattr(cls, name, explained(vars(cls)[name]))
 
     def __init__(self, api: "Api") -> None:
         self.api = api

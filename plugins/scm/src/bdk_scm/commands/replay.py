@@ -13,6 +13,7 @@ from cleo.helpers import argument
 from bdk.cli.inputs import absolute
 from bdk.cli.options import flag_option, value_option
 from bdk.errors import InvalidError, NotFoundError, TooLargeError, UsageError
+from bdk_scm.answers import reading
 from bdk_scm.commands.base import CHOICE, PLACE, Destination, ForgeCommand, Posted, deliver, local_client
 from bdk_scm.signing import REPLAY_HEADER
 
@@ -138,7 +139,7 @@ class Replay(ForgeCommand[ReplayResult]):
             if option in self.given and not set(applies) & set(events):
                 self.console.warn(f"--{option} has no effect without --events {' or '.join(applies)}.")
         folder, slug = self.project_dir(), self.option("slug")
-        with project_env(choose_project(folder, slug).root if slug else folder):
+        with project_env(choose_project(folder, slug).root if slug else folder), reading(self.title):
             return await self.synthesize(source, events)
 
     def _read(self, file: Path) -> Webhook:
