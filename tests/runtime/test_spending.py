@@ -1,17 +1,18 @@
-"""What a provider has counted is billed, however its call ends."""
+"""A model call is billed, however it ends."""
 
 import pytest
 
 from bdk.models import AssistantMessage, ModelError, ModelReply
+from bdk.sessions import Image
 from bdk.testing import Gate, Reply, call
 from bdk.trajectory import Trajectory
 from bdk.usage import Usage
 from bdk_models.model import HttpModel
 from bdk_runtime.recovery import Recovery
-from tests.models.provider import Provider, stream
+from tests.models.provider import HANG_UP, Provider, chunk, stream
 from tests.models.test_messages import OK, text
 from tests.models.test_messages import start as message_start
-from tests.runtime.agents import of_type
+from tests.runtime.agents import of_type, until
 from tests.runtime.test_races import CLERK
 
 LONG = Reply("word " * 2000, usage=None, cost_usd=0)
@@ -61,6 +62,43 @@ async def test_a_reply_that_is_cut_off_costs_what_its_provider_had_counted(start
     finally:
         await claude.aclose()
         await provider.stop()
+
+
+@pytest.mark.parametrize(
+    ("events", "then", "is_billed", "output_tokens"),
+    [
+        ([], 3600, True, 0),
+        ([chunk(content="word" * 100)], 3600, True, 100),
+        ([chunk(content="word" * 100)], HANG_UP, True, 100),
+        ([chunk(tool_calls=[{"index": 0, "id": "a"}])], HANG_UP, True, 0),
+        ([], HANG_UP, False, 0),
+        ([{"error": {"message": "Overloaded."}}], HANG_UP, False, 0),
+    ],
+)
+async def test_a_reply_that_is_cut_off_before_its_count_is_estimated(
+    start, monkeypatch, tmp_path, events, then, is_billed, output_tokens
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("bdk_runtime.turns.step.ATTEMPTS", 1)
+    provider = await Provider().start()
+    provider.replies = [stream(*events, then=then)]
+    gpt = HttpModel("openai/gpt-5", {"OPENAI_BASE_URL": provider.url})
+    agent = await start()
+    monkeypatch.setattr(agent.model, "respond", gpt.respond)
+    try:
+        receipt = await agent.send("word" * 10_000, images=[Image("image/png", "AAAA" * 10_000)])
+        if then is not HANG_UP:
+            await until(lambda: provider.requests)
+            async for event in agent.target.stream(receipt.session_id):
+                if not events or event.type == "message.appended":
+                    break
+            await agent.target.stop(receipt.session_id)
+        usage, cost = await totals(agent, receipt)
+    finally:
+        await gpt.aclose()
+        await provider.stop()
+    assert (usage.input_tokens, usage.output_tokens) == (pytest.approx(10_000 * is_billed, rel=0.1), output_tokens)
+    assert cost == pytest.approx((usage.input_tokens * 1.25 + output_tokens * 10) / 1e6)
 
 
 async def test_a_stopped_subagents_call_counts_for_its_parent(start, monkeypatch):

@@ -4,14 +4,18 @@ import os
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from attrs import evolve
+
 from bdk.models import Deltas, ModelError, ModelReply, ModelRequest
 from bdk.text import shorten
+from bdk.usage import Usage
 from bdk_models.prices import Prices
 from bdk_models.providers import Provider, split_name
 from bdk_models.transport import Transport
 from bdk_models.wire import Format, Reader
 
 MAX_ERROR_CHARACTERS = 600
+BYTES_PER_TOKEN = 4
 
 
 class HttpModel:
@@ -37,18 +41,26 @@ class HttpModel:
 
     async def respond(self, request: ModelRequest, deltas: Deltas) -> ModelReply:
         reader = self._format.reader(deltas)
-        deltas.meter(lambda: self._so_far(reader))
         self._prices.prepare()
+        body = self._format.encode(request)
+
+        def so_far() -> ModelReply:
+            usage = _unfinished_usage(request, body, reader)
+            return ModelReply(reader.partial(), usage, self._prices.cost_at_once(usage, reader.terms))
+
+        deltas.meter(so_far)
         try:
-            await self._transport.stream(self._format.encode(request), reader)
+            await self._transport.stream(body, reader)
             return await self._priced(reader.finish(), reader)
         except ModelError as error:
-            partial = reader.partial()
+            said, partial = reader.partial(), None
+            if reader.is_at_work or reader.usage or said.text or said.reasoning:
+                partial = await self._priced(ModelReply(said, _unfinished_usage(request, body, reader)), reader)
             raise type(error)(
                 shorten(f"{self._name}: {self._redact(error.message)}", MAX_ERROR_CHARACTERS),
                 retryable=error.retryable,
                 retry_after=error.retry_after,
-                partial=partial and await self._priced(partial, reader),
+                partial=partial,
             ) from None
 
     async def aclose(self) -> None:
@@ -58,15 +70,19 @@ class HttpModel:
         cost = await self._prices.cost(reply.usage, reader.terms) if reply.usage else None
         return ModelReply(reply.message, reply.usage, cost)
 
-    def _so_far(self, reader: Reader) -> ModelReply | None:
-        reply = reader.partial()
-        if reply is None or reply.usage is None:
-            return None
-        return ModelReply(reply.message, reply.usage, self._prices.cost_at_once(reply.usage, reader.terms))
-
     def _redact(self, text: str) -> str:
         """A key of a few letters is a placeholder for a server that needs none, and part of many words."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _unfinished_usage(request: ModelRequest, body: bytes, reader: Reader) -> Usage:
+    """Providers count at the end of a reply, but charge for one that is cut off. What they left out is estimated."""
+    if reader.usage and reader.stop_reason:
+        return reader.usage
+    images = sum(len(image.data) for message in request.messages for image in getattr(message, "images", ()))
+    usage, said = reader.usage or Usage((len(body) - images) // BYTES_PER_TOKEN), reader.partial()
+    written = len((said.text + said.reasoning).encode()) // BYTES_PER_TOKEN
+    return evolve(usage, output_tokens=max(usage.output_tokens, written))
 
 
 def _format(provider: Provider, base_url: str, model: str) -> Format:

@@ -33,6 +33,8 @@ class Reader(ABC):
     def __init__(self, deltas: Deltas) -> None:
         self.ended = False
         """The stream's last event has come."""
+        self.is_at_work = False
+        """The provider has begun, and has reported no failure."""
         self.stop_reason: str | None = None
         self.usage: Usage | None = None
         self.terms = Terms()
@@ -47,9 +49,13 @@ class Reader(ABC):
         progressed = False
         try:
             for data in events:
-                progressed |= self._read(data)
+                if self._read(data):
+                    progressed = self.is_at_work = True
                 if self.ended:
                     break
+        except ModelError:
+            self.is_at_work = False
+            raise
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ModelError(f"The reply has an event that cannot be read: {error}.", retryable=True) from None
         finally:
@@ -62,11 +68,9 @@ class Reader(ABC):
         self._check_whole()
         return ModelReply(self._message(), self.usage)
 
-    def partial(self) -> ModelReply | None:
-        """What came before a failure. It has no calls, since half a call must never run."""
-        if self.usage is None and not self._text.parts and not self._reasoning.parts:
-            return None
-        return ModelReply(AssistantMessage(str(self._text), reasoning=str(self._reasoning)), self.usage)
+    def partial(self) -> AssistantMessage:
+        """What has come so far. It has no calls, since half a call must never run."""
+        return AssistantMessage(str(self._text), reasoning=str(self._reasoning))
 
     @abstractmethod
     def _read(self, data: bytes) -> bool: ...

@@ -29,7 +29,7 @@ class Meter:
         self._billed = (self._billed[0] + usage, self._billed[1] + cost) if self._billed else (usage, cost)
 
     def add_unfinished(self, partial: ModelReply | None) -> None:
-        """Only what the provider had counted, so that one broken stream does not leave a session unpriced."""
+        """Only what the model counted or estimated, so that one broken stream does not leave a session unpriced."""
         self._so_far = None
         if partial and partial.usage:
             self.add(partial)
