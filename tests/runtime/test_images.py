@@ -75,3 +75,14 @@ async def test_a_model_that_takes_no_images_gets_the_result_without_them(tmp_pat
         assert shown(model.requests[-1]) == []
         assert "the model refused" in agent.heard[-1]
         assert of_type(await agent.ask("More", receipt), "turn.failed")[0]["message"] == "No."
+
+
+async def test_a_refusal_with_another_cause_loses_no_image_that_the_model_has_seen(tmp_path):
+    unpaid = ModelError("HTTP 400: Your credit balance is too low.")
+    model = ScriptedModel([call("shoot", marks=["cat"]), "A cat.", unpaid, unpaid, "Still a cat."])
+    async with camera(tmp_path, model) as host:
+        agent = Running(host, model, None)
+        await agent.settle(receipt := await agent.send())
+        assert of_type(await agent.ask("Its colour?", receipt), "turn.failed")
+        await agent.ask("I have paid.", receipt)
+    assert shown(model.requests[-1]) == ["cat"]

@@ -13,6 +13,7 @@ CHARS_PER_TOKEN = 4
 IMAGE_TOKENS = 1500
 MAX_IMAGES, MAX_IMAGES_BYTES = 20, 15_000_000
 """Of tools' images in one request. Anthropic takes only small ones beyond 20, and 32 MB of base64 and text."""
+REFUSED = "the model refused a request with them"
 
 
 def as_text(value: Any) -> str:
@@ -22,6 +23,10 @@ def as_text(value: Any) -> str:
 
 def images_fit(sizes: Collection[int], share: float = 1) -> bool:
     return len(sizes) <= MAX_IMAGES * share and sum(sizes) <= MAX_IMAGES_BYTES * share
+
+
+def without_images(result: ToolResult, cause: str) -> ToolResult:
+    return evolve(result, text=f"{result.text}\n[Its images are left out: {cause}.]")
 
 
 def _tokens_in(text: str) -> int:
@@ -84,7 +89,7 @@ class History:
         while left:
             at -= 1
             if isinstance(message := self.messages[at], ToolResult) and message.call_id in left:
-                self.messages[at] = evolve(message, text=f"{message.text}\n[Its images are left out: {cause}.]")
+                self.messages[at] = without_images(message, cause)
                 left.remove(message.call_id)
                 del self.images[message.call_id]
 

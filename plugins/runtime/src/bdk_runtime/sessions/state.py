@@ -11,7 +11,7 @@ from bdk.models import AssistantMessage, ToolCall, ToolResult, UserMessage
 from bdk.sessions import Approval, Image, Session, Status
 from bdk.trajectory import spending
 from bdk.usage import Cost, Usage
-from bdk_runtime.sessions.history import History, as_text
+from bdk_runtime.sessions.history import REFUSED, History, as_text
 
 
 @frozen
@@ -43,6 +43,8 @@ class TurnState:
     started: set[str] = Factory(set)
     results: dict[str, ToolResult] = Factory(dict)
     images: dict[str, dict[str, int]] = Factory(dict)
+    hides_images: bool = False
+    """A request with tools' images was refused. They go for good only if one without them works."""
     repeats: Counter[tuple[str, int]] = Factory(Counter)
     approvals: dict[str, Approval] = Factory(dict)
     """Those not yet answered."""
@@ -166,6 +168,9 @@ class SessionState:
     def _complete_step(self, turn: TurnState, event: Event) -> None:
         turn.in_step = False
         turn.steps += 1
+        if turn.hides_images:
+            turn.hides_images = False
+            self.history.drop_tool_images(self.history.images, REFUSED)
         turn.answer = None if turn.calls else turn.text
         if turn.text or turn.calls:  # Providers refuse an empty message.
             self.history.add(AssistantMessage(turn.text, turn.calls, turn.reasoning, event.data.get("native")))
@@ -174,8 +179,7 @@ class SessionState:
     def _abandon_step(self, turn: TurnState, event: Event) -> None:
         turn.in_step = False
         self._spend(turn, event)
-        if event.data.get("imagesRefused"):
-            self.history.drop_tool_images(self.history.images, "the model refused a request with them")
+        turn.hides_images |= "imagesRefused" in event.data
 
     def _start_action(self, turn: TurnState, event: Event) -> None:
         turn.started.add(event.data["callId"])

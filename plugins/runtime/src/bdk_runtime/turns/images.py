@@ -8,7 +8,7 @@ from bdk.clock import new_id
 from bdk.models import Message, ToolResult
 from bdk.sessions import Image
 from bdk.store import Put, Store
-from bdk_runtime.sessions.history import as_text, images_fit
+from bdk_runtime.sessions.history import REFUSED, as_text, images_fit, without_images
 from bdk_runtime.turns.invoking import Outcome
 from bdk_runtime.turns.turn import Turn
 
@@ -47,6 +47,9 @@ async def messages_with_images(turn: Turn) -> Sequence[Message]:
     messages = list(history.messages)
     for at, message in enumerate(messages):
         if isinstance(message, ToolResult) and (keys := history.images.get(message.call_id)):
+            if turn.state.hides_images:
+                messages[at] = without_images(message, REFUSED)
+                continue
             if message.call_id not in turn.pictured:
                 turn.pictured[message.call_id] = evolve(message, images=await read_images(turn.host.store, keys))
             messages[at] = turn.pictured[message.call_id]

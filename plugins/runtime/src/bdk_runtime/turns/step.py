@@ -30,7 +30,7 @@ logger = logging.getLogger("bdk.runtime")
 
 
 class _ImagesRefusedError(Exception):
-    """The history has lost its tools' images, so the step may work now."""
+    """The step may work without the tools' images."""
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -74,7 +74,7 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
         turn.meter.add_unfinished(error.partial)
         # Providers have no common word for this refusal. An engine's step may have acted, and is never repeated.
         is_refusal = not (error.retryable or error.partial or isinstance(error, ContextOverflowError))
-        if is_refusal and turn.log.state.history.images and turn.compacts:
+        if is_refusal and turn.log.state.history.images and not turn.state.hides_images and turn.compacts:
             turn.append("step.abandoned", {"reason": describe(error), "imagesRefused": True})
             raise _ImagesRefusedError from None
         turn.abandon_step(describe(error))
