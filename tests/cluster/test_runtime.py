@@ -12,8 +12,8 @@ from tests.runtime.test_sessions import *  # noqa: F403
 pytestmark = pytest.mark.heavy
 
 # Leaves out those that open SQLite's file.
-for name, test in list(globals().items()):
-    if name.startswith("test_") and "sqlite3" in test.__code__.co_names:
+for name, value in list(globals().items()):
+    if name.startswith("test_") and "sqlite3" in value.__code__.co_names:
         del globals()[name]
 
 
