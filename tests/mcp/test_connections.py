@@ -4,6 +4,7 @@ import signal
 from contextlib import nullcontext
 
 import httpx
+import httpx2
 import psutil
 import pytest
 from hypothesis import given
@@ -172,6 +173,37 @@ async def test_a_write_whose_answer_is_lost_may_have_taken_effect(tmp_path, stat
         async with agent(tmp_path, {"bot/mcp-connections/bank.py": connection(f"url={url!r}")}) as host:
             assert "may have taken effect" in await result_of(host.target(), "bank__pay")
     assert len(ran) == 1
+
+
+async def test_a_write_is_not_repeated_when_its_stream_cannot_be_resumed(tmp_path, monkeypatch):
+    ran = []
+
+    async def app(request):
+        message = await request.json()
+        if "id" not in message:
+            return Response(status_code=202)
+        if message["method"] == "tools/call":
+            ran.append(message)
+            return Response("id: 1\nretry: 1\ndata:\n\n", media_type="text/event-stream")
+        if message["method"] not in ("initialize", "tools/list"):
+            return Response(status_code=400)
+        hello = {"protocolVersion": "2025-11-25", "serverInfo": {"name": "bank", "version": "1"}}
+        listing = {"capabilities": {"tools": {}}, "tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}
+        return JSONResponse({"jsonrpc": "2.0", "id": message["id"], "result": hello | listing})
+
+    send = httpx2.AsyncHTTPTransport.handle_async_request
+
+    async def restarting(transport, request):
+        if "last-event-id" in request.headers:
+            raise httpx2.ConnectError("Connection refused")
+        return await send(transport, request)
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", restarting)
+    with listening(Starlette(routes=[Route("/", app, methods=["POST"])])) as url:
+        async with agent(tmp_path, {"bot/mcp-connections/bank.py": connection(f"url={url!r}")}) as host:
+            result = await result_of(host.target(), "bank__pay")
+    assert len(ran) == 1
+    assert "may have taken effect" in result
 
 
 def guarded_server(legacy):

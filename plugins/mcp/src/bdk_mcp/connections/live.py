@@ -129,7 +129,8 @@ class Live:
             self.is_stale = True
             if isinstance(cause := error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
                 self.close()
-                return LinkError(f"Cannot reach the server ({str(cause) or 'timed out'}).", unsent=True, lost=True)
+                unsent = cause.request.method == "POST"  # A GET resumes the stream of a request that did arrive.
+                return LinkError(f"Cannot reach the server ({str(cause) or 'timed out'}).", unsent=unsent, lost=True)
             said = f" Its last words: {self._clues.stderr}" if self._clues.stderr else ""
             return LinkError(f"The server closed the connection.{said}", lost=True)
         message = shorten(str(error) if isinstance(error, MCPError | OAuthError) else describe(error), 2000)
