@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 from asyncio.subprocess import PIPE
 
@@ -9,6 +10,17 @@ from bdk.processes import capture, end
 
 async def test_a_program_s_status_and_output_are_captured():
     assert await capture(["sh", "-c", r"printf 'a\377'; printf b >&2; exit 3"]) == (3, "a\ufffd", "b")
+
+
+async def test_cancelling_does_not_wait_for_what_the_program_left_behind(tmp_path):
+    file = tmp_path / "pid"
+    running = asyncio.create_task(capture(["sh", "-c", "sleep 60 & echo $! > new; mv new pid; wait"], cwd=tmp_path))
+    while not file.exists():
+        await asyncio.sleep(0.01)
+    running.cancel()
+    await asyncio.wait([running], timeout=10)
+    os.kill(int(file.read_text()), signal.SIGKILL)
+    assert running.cancelled()
 
 
 @pytest.mark.parametrize(

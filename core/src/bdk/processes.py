@@ -22,6 +22,8 @@ async def capture(
     try:
         output, errors = await process.communicate()
     except BaseException:
+        # asyncio also waits for the pipes, which the program's own children may hold open. It has no public way out.
+        process._transport.close()  # type: ignore[attr-defined]
         await end(process, group=group)
         raise
     return await process.wait(), output.decode(errors="replace"), errors.decode(errors="replace")
