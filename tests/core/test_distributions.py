@@ -1,3 +1,4 @@
+import shutil
 from importlib import metadata
 
 import pytest
@@ -6,8 +7,8 @@ from bdk import distributions
 from bdk.testing import write_project
 
 
-@pytest.fixture
-def sites(tmp_path, monkeypatch):
+@pytest.fixture(params=["folder", "folder.zip", "legacy-1.0-py3.11.egg"])
+def sites(request, tmp_path, monkeypatch):
     files = {
         "first/My.Pack-2.0+x.dist-info/METADATA": "Metadata-Version: 2.1\nName: My.Pack\nVersion: 2.0+x\n\nVersion:9",
         "first/My.Pack-2.0+x.dist-info/entry_points.txt": (
@@ -17,10 +18,15 @@ def sites(tmp_path, monkeypatch):
         "second/my_pack-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: my-pack\nVersion: 1.0\n",
         "second/my_pack-1.0.dist-info/entry_points.txt": "[bdk]\nshadowed = old\n",
         "second/develop.egg-info/PKG-INFO": "Metadata-Version: 2.1\nName: develop\nVersion: 1\n",
-        "second/develop.egg-info/entry_points.txt": "[bdk]\nd = develop",
+        "second/develop.egg-info/entry_points.txt": "#[bdk]\n[other]\nno = no\n [bdk] \nd = develop",
+        "folder/packed-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: packed\nVersion: 1.0\n",
+        "folder/packed-1.0.dist-info/entry_points.txt": "[bdk]\np = packed",
+        "legacy-1.0-py3.11.egg/EGG-INFO/PKG-INFO": "Metadata-Version: 2.1\nName: legacy\nVersion: 1.0\n",
+        "legacy-1.0-py3.11.egg/EGG-INFO/entry_points.txt": "[bdk]\nl = legacy",
     }
     write_project(tmp_path, files)
-    for name in ("missing", "second", "first"):
+    shutil.make_archive(tmp_path / "folder", "zip", tmp_path / "folder")
+    for name in (request.param, "missing", "second", "first"):
         monkeypatch.syspath_prepend(tmp_path / name)
     distributions._folders.cache_clear()
     yield
@@ -37,4 +43,5 @@ def test_entry_points_are_those_that_the_standard_library_finds(sites, group):
 
 def test_versions(sites):
     assert distributions.version("my-pack") == "2.0+x"
+    assert distributions.version("develop") == "1"
     assert distributions.version("bdk-core") == metadata.version("bdk-core")

@@ -6,7 +6,7 @@ takes half as long as the rest of `bdk --help`.
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 class EntryPoint(NamedTuple):
     name: str
     value: str
-    folder: str
-    """Its distribution's metadata."""
+    distribution: str
 
     @property
     def module(self) -> str:
@@ -27,29 +26,51 @@ class EntryPoint(NamedTuple):
 
     @property
     def dist(self) -> "Distribution":
-        from importlib.metadata import Distribution
+        from importlib.metadata import distribution
 
-        return Distribution.at(self.folder)
+        return distribution(self.distribution)
 
 
 def entry_points(group: str) -> Iterator[EntryPoint]:
-    for folder in _folders().values():
-        for line in _read(folder, "entry_points.txt").partition(f"[{group}]\n")[2].splitlines():
-            name, equals, value = (part.strip() for part in line.partition("="))
-            if name.startswith("["):
-                break
-            if equals and not name.startswith(("#", ";")):
-                yield EntryPoint(name, value.partition("[")[0].replace(" ", ""), folder)
+    for distribution, text in _entry_point_files():
+        if group not in text:
+            continue
+        section = None
+        for line in map(str.strip, text.splitlines()):
+            name, equals, value = line.partition("=")
+            if line.startswith("["):
+                section = line.strip("[]")
+            elif section == group and equals and not line.startswith(("#", ";")):
+                yield EntryPoint(name.strip(), "".join(value.partition("[")[0].split()), distribution)
 
 
 def version(distribution: str) -> str:
-    """Of one that is installed from a wheel."""
-    return _read(_folders()[_key(distribution)], "METADATA").partition("\nVersion:")[2].partition("\n")[0].strip()
+    folder = _folders().get(_key(distribution))
+    if folder and (found := _read(folder, "METADATA").partition("\nVersion:")[2].partition("\n")[0].strip()):
+        return found
+    from importlib import metadata
+
+    return metadata.version(distribution)
+
+
+def _entry_point_files() -> Iterable[tuple[str, str]]:
+    """Each distribution's name, and the file's text."""
+    if _folders():
+        return ((name, _read(folder, "entry_points.txt")) for name, folder in _folders().items())
+    from importlib import metadata
+
+    found = {_key(each.name): each for each in reversed(list(metadata.distributions())) if each.name}
+    return ((each.name, each.read_text("entry_points.txt") or "") for each in found.values())
 
 
 @cache
 def _folders() -> dict[str, str]:
-    """By distribution. Of two with one name, the first on the path counts, as it does for imports."""
+    """By distribution. Of two with one name, the first on the path counts, as it does for imports.
+
+    Empty if an archive or an egg is on the path. Those are rare, and left to the standard library.
+    """
+    if any(os.path.isfile(place) or str(place).endswith(".egg") for place in sys.path):  # noqa: PTH113
+        return {}
     found: dict[str, str] = {}
     for place in sys.path:
         with suppress(OSError):
