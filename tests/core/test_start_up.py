@@ -82,6 +82,16 @@ def test_what_cleo_is_spared_still_works_for_a_pack_that_uses_it():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "greet"
 
 
+def test_what_httpx_is_spared_still_works_for_a_tool_that_uses_it():
+    code = (
+        "from bdk.cli.imports import skip_unused; skip_unused()\n"
+        "import httpx, sys\n"
+        "assert 'click' not in [module.__name__ for module in sys.modules.values()]\n"
+        "httpx.main(['--help'])"
+    )
+    assert "--follow-redirects" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a named pipe")
 def test_a_turn_without_tls_reads_no_certificates(agent, tmp_path):
     folder, env, *_ = agent

@@ -8,10 +8,9 @@ from typing import Any
 
 
 def skip_unused() -> None:
-    # httpx imports its own command line, and with it rich, click and pygments, unless that fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    # These serve cleo's own console, and bring rapidfuzz and an HTML parser.
-    sys.modules.setdefault("cleo._utils", _Deferred("cleo._utils"))
+    # httpx's own command line brings rich, click and pygments, and cleo's console rapidfuzz and an HTML parser.
+    for name in ("httpx._main", "cleo._utils"):
+        sys.modules.setdefault(name, _Deferred(name))
 
 
 class _Deferred(ModuleType):
