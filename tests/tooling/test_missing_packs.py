@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from bdk.testing import write_project
+from tests.manual import ROOT
 
 CLIENT = ["client", "sessions"]
 AUTHOR = [*CLIENT, "runtime", "projects"]
@@ -46,6 +47,7 @@ def test_the_command_that_installs_what_is_missing_is_given(bdk, packs, args, re
     assert f"run {remedy}\n" in bdk(packs, *args).stderr
 
 
-def test_a_bundled_pack_brings_those_that_it_needs(bdk):
-    planned = bdk(AUTHOR, "plugins", "install", "github", "--dry-run", "--json").stdout
-    assert sorted(re.findall(r"plugins/(\w+)", planned)) == ["github", "scm"]
+@pytest.mark.parametrize("pack", ["github", str(ROOT / "plugins/github")], ids=["name", "folder"])
+def test_a_bundled_pack_brings_those_that_it_needs(bdk, pack):
+    planned = bdk(AUTHOR, "plugins", "install", pack, "--dry-run", "--json").stdout
+    assert sorted(re.findall(r"bdk-(\w+) @ file:", planned)) == ["github", "scm"]

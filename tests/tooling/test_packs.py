@@ -71,6 +71,7 @@ def test_no_bundled_name_is_left_to_an_index():
     expected = "bdk-slack @ git+https://example.com/bdk@abc1234#subdirectory=plugins/slack"
     assert packs.requirement_for("BDK_Slack>=1", FROM_GIT) == expected
     assert packs.requirement_for("slack", FROM_GIT) == expected
+    assert packs.requirement_for("acp[routes]", FROM_GIT).startswith("bdk-acp[routes] @ git+")
     with pytest.raises(BdkError, match="on no index"):
         packs.requirement_for("bdk-slack", Installation("pip", Path("/venv"), None))
 

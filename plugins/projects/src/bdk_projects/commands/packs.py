@@ -110,7 +110,7 @@ class Install(Command[Installed]):
 
     def _plan(self) -> tuple[Installation, list[str]]:
         installation = Installation.detect()
-        requirements = packs.requirements_for(self.argument("pack"), installation)
+        requirements = packs.requirements_for(self.argument("pack"), installation, editable=self.option("editable"))
         if self.option("editable") and not all(
             Path(each).is_absolute() and Path(each).is_dir() for each in requirements
         ):
@@ -149,5 +149,5 @@ async def _packs_now() -> Packs:
     launch = launch_for(None, "plugins", "--json")
     _, output, errors = await capture(launch.argv, env=launch.env)
     if not output:
-        raise BdkError(f"The install ended, but bdk no longer starts: {shorten(errors[-300:], 300)}")
+        raise BdkError(f"The install ended, but bdk no longer starts: {shorten(errors, 300, keep_end=True)}")
     return from_json(json.loads(output), Packs)

@@ -24,9 +24,11 @@ BUNDLED = [f"bdk-{pack}" for pack in bundled.packs()]
 RESERVED = ["bdk", CORE, KIT, *BUNDLED]
 
 
-def requirements_for(texts: Sequence[str], installation: Installation) -> list[str]:
+def requirements_for(texts: Sequence[str], installation: Installation, *, editable: bool) -> list[str]:
     """For these, and for the bundled packs that they need, which no index has."""
     requirements = [requirement_for(text, installation) for text in texts]
+    if not editable:
+        requirements = [_named_if_bundled(each) for each in requirements]
     named = {canonicalize_name(each.name) for each in filter(None, map(_parse, requirements))}
     needed = bundled.missing(name.removeprefix("bdk-") for name in named.intersection(BUNDLED))
     return requirements + [
@@ -61,7 +63,8 @@ def requirement_for(text: str, installation: Installation) -> str:
     root = installation.source
     if root is None or root.kind == "archive":
         raise NotFoundError(f"{name} is on no index, and this bdk came from wheels. Give the path of the pack's wheel.")
-    return evolve(root, revision=root.commit).member(f"plugins/{name.removeprefix('bdk-')}").requirement(name)
+    member = evolve(root, revision=root.commit).member(f"plugins/{name.removeprefix('bdk-')}")
+    return member.requirement(f"{name}[{','.join(sorted(named.extras))}]" if named.extras else name)
 
 
 def open_to_strangers(requirements: Sequence[str]) -> set[str]:
@@ -105,6 +108,14 @@ async def uninstall(installation: Installation, names: Sequence[str]) -> None:
     await installation.run(installation.uninstall_command(names))
     if installation.method == "uv-tool":
         receipt.change(installation.prefix, remove=names)
+
+
+def _named_if_bundled(requirement: str) -> str:
+    """A bundled pack's folder is installed as its name is. As a bare path, uv would make the core editable."""
+    folder = Path(requirement)
+    name = f"bdk-{folder.name}"
+    is_bundled = folder.is_absolute() and name in BUNDLED and (folder.parent.parent / "core/src/bdk").is_dir()
+    return f"{name} @ {folder.as_uri()}" if is_bundled else requirement
 
 
 def _receipt_entries(requirements: Sequence[str], changed: dict[str, Distribution]) -> dict[str, dict[str, Any]]:
