@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bdk.testing import run
+from bdk.testing import run, write_project
 from tests.loading.projects import tool_file, write
 
 AGENT = """
@@ -108,3 +108,13 @@ def test_a_heading_of_two_words_has_a_space(tmp_path):
     connection = "from bdk_mcp import Connection\nconnection = Connection(command='true')"
     write(tmp_path, {"bot/host-connections/ci.py": connection})
     assert "\nHost connections:\n" in run("info", cwd=tmp_path).stdout
+
+
+def test_the_last_words_of_a_project_that_dies_show_no_part_of_a_secret(tmp_path):
+    dying = "import os\nos.write(2, (os.environ['SOME_TOKEN'] + ' ' + 'x' * 280).encode())\nos._exit(3)"
+    files = {"a/bot/instructions.md": "Hi.", "b/bot/instructions.md": "Hi.", "b/bot/tools/die.py": dying}
+    write_project(tmp_path, files)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "b/.venv"], check=True)
+    shown = run("info", "--json", cwd=tmp_path, env={"SOME_TOKEN": "Z" * 30}).stdout
+    assert "exit status 3" in shown
+    assert "ZZ" not in shown

@@ -51,6 +51,6 @@ async def inspect(root: Path) -> ProjectInfo:
 async def _inspect_in(launch: Launch) -> ProjectInfo:
     status, output, errors = await capture(launch.argv, env=launch.env)
     if status or not output:
-        reason = shorten(errors[-300:], 300)
+        reason = shorten(errors, 300, keep_end=True)
         raise BdkError(f"Loading the project in its own .venv ended with exit status {status}. {reason}".strip())
     return from_json(json.loads(output), ProjectInfo)
