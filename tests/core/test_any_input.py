@@ -55,7 +55,7 @@ def test_a_secret_is_found_among_any_text(name, before, after):
 
 
 @pytest.mark.parametrize(
-    "header", ["api-key=s3cr3t-x", "Authorization=Basic s3cr3t-x", "authorization=Bearer%20s3cr3t-x"]
+    "header", ["api-key=s3cr3t-x", "Authorization=Basic s3cr3t-x", "authorization=Bearer%20s3cr3t-x", "key=s3cr3t%2Dx"]
 )
 def test_a_short_secret_in_a_list_of_headers_is_known_by_its_name(header):
     redactor = Redactor()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from bdk.settings import SECRET_VARIABLES
 from bdk.text import encodable
@@ -54,9 +55,10 @@ class Redactor:
             if is_secret and not (name.endswith("API_KEY") and _PLACEHOLDER.fullmatch(str(values.get(name)))):
                 self.learn(values.get(name))
             elif name.endswith("_HEADERS"):  # Such as OpenTelemetry's, which mix keys with ordinary words.
-                headers = str(values.get(name))
-                self.learn(*_LONG_WORD.findall(headers))
-                self.learn_named(dict(_HEADER.findall(headers)))
+                written = str(values.get(name))
+                for headers in {written, unquote(written)}:  # They are sent decoded.
+                    self.learn(*_LONG_WORD.findall(headers))
+                    self.learn_named(dict(_HEADER.findall(headers)))
 
     def learn_environment(self, also: Iterable[str] = ()) -> None:
         self.learn_named(os.environ)
