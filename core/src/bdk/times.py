@@ -30,8 +30,8 @@ def read_duration(value: Duration) -> float:
         return value.total_seconds()
     if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
-    # To many people and programs, 3M is three months.
-    text = value.strip().lower() if isinstance(value, str) and not re.fullmatch(r"[\d.\s]+M\s*", value) else ""
+    # To many people and programs, 3M is three months, unless it follows hours.
+    text = value.strip().lower() if isinstance(value, str) and not re.match(r"[^hH]*[\d ]M(?![a-zA-Z])", value) else ""
     amounts = _AMOUNT.findall(text)
     if len(amounts) == 1 and amounts[0] == (text, ""):
         return float(text)
