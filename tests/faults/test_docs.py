@@ -6,8 +6,8 @@ from unittest.mock import ANY
 
 from bdk import Agent
 from bdk.channels import Caps
+from bdk.models import Timeouts
 from bdk_hosting.running.limits import Limits
-from bdk_models.transport import Timeouts
 from bdk_runtime.workspace import Sandbox
 from tests import manual
 

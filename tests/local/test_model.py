@@ -120,6 +120,20 @@ async def test_a_killed_engine_fails_one_reply_and_starts_again(model, folder):
     assert (await ask(model, "Hi")).message.text == "Hello there!!"
 
 
+@pytest.mark.parametrize("limit", ["BDK_MODEL_IDLE_TIMEOUT", "BDK_MODEL_TIMEOUT"])
+async def test_an_engine_that_hangs_is_ended_and_replaced(tmp_path, monkeypatch, limit):
+    hanging = tmp_path / "python"
+    hanging.write_text("#!/bin/sh\ncat > /dev/null\n")
+    hanging.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(hanging))
+    monkeypatch.setenv(limit, "0.2")
+    model = open_model(f"local/{tmp_path}")
+    for _ in range(2):
+        with pytest.raises(ModelError, match=rf"timed out.* 0.2 s \({limit}\)"):
+            await ask(model, "Hi")
+        assert not workers(tmp_path)
+
+
 async def test_the_engine_is_silent_and_ends_with_the_model(tmp_path, capfd, caplog):
     model = open_model(f"local/{write_tiny_model(tmp_path)}")
     await ask(model, "Hi")

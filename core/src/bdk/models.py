@@ -1,11 +1,13 @@
 """What the runtime asks of a model provider."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from attrs import field, frozen
 
-from bdk.errors import BdkError
+from bdk.errors import BdkError, InvalidError
 from bdk.sessions import Image
 from bdk.tools import Tool
 from bdk.usage import Usage
@@ -117,3 +119,29 @@ class ContextOverflowError(ModelError):
     """The history is longer than the model can take."""
 
     default_code = "context_overflow"
+
+
+@frozen
+class Timeouts:
+    """The seconds that a model may stay silent, and that one reply may take."""
+
+    idle: float
+    total: float
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> "Timeouts":
+        return cls(_seconds(environ, "BDK_MODEL_IDLE_TIMEOUT", 600), _seconds(environ, "BDK_MODEL_TIMEOUT", 3600))
+
+    def silent(self) -> ModelError:
+        message = f"The reply timed out: the model wrote nothing for {self.idle:g} s (BDK_MODEL_IDLE_TIMEOUT)."
+        return ModelError(message, retryable=True)
+
+    def too_slow(self) -> ModelError:
+        return ModelError(f"The reply timed out: it took over {self.total:g} s (BDK_MODEL_TIMEOUT).")
+
+
+def _seconds(environ: Mapping[str, str], variable: str, default: float) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(environ.get(variable, "").strip() or default)) < math.inf:
+            return seconds
+    raise InvalidError(f"{variable} must be a positive number of seconds, not {environ[variable]!r}.")

@@ -9,12 +9,13 @@ import json
 import os
 import sys
 import tempfile
+import time
 from collections.abc import AsyncGenerator
 from itertools import count
 from typing import IO, Any
 
 from bdk import processes
-from bdk.models import ModelError
+from bdk.models import ModelError, Timeouts
 from bdk.text import shorten
 from bdk_local.progress import Progress
 
@@ -31,6 +32,7 @@ class Engine:
         self._busy = asyncio.Lock()
         self._ids = count(1)
         self._progress = Progress()
+        self._timeouts = Timeouts.read(os.environ)
 
     async def ask(self, job: dict[str, Any] | None) -> AsyncGenerator[dict[str, Any]]:
         """The chunks of the answer to `job`. Closing the generator stops the work."""
@@ -38,10 +40,12 @@ class Engine:
             worker = self._worker = self._worker or await _Worker.start(self._source)
             job_id = next(self._ids)
             worker.send(id=job_id, job=job)
+            began = time.monotonic()
             try:
-                while chunk := await worker.receive():
+                while chunk := await self._receive(worker, began):
                     if "status" in chunk:
                         self._progress.show(chunk["status"], chunk["percent"])
+                        began = time.monotonic()  # A download is no part of the reply.
                     elif "fatal" in chunk:
                         break
                     elif chunk["id"] == job_id:
@@ -53,6 +57,16 @@ class Engine:
             cause = chunk["fatal"] if chunk else await worker.cause_of_death()
             await self.aclose()
             raise ModelError(cause)
+
+    async def _receive(self, worker: "_Worker", began: float) -> dict[str, Any]:
+        """A worker that runs out of time is ended, as it may never take another job."""
+        left = began + self._timeouts.total - time.monotonic()
+        try:
+            async with asyncio.timeout(min(left, self._timeouts.idle)):
+                return await worker.receive()
+        except TimeoutError:
+            await self.aclose()
+            raise (self._timeouts.too_slow() if left < self._timeouts.idle else self._timeouts.silent()) from None
 
     async def aclose(self) -> None:
         worker, self._worker = self._worker, None

@@ -1,15 +1,11 @@
 """Posts a request and feeds the streamed answer to a reader, within limits of time and size."""
 
 import asyncio
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from attrs import frozen
-
-from bdk.errors import InvalidError
-from bdk.models import ModelError
+from bdk.models import ModelError, Timeouts
 from bdk_models import roots
 from bdk_models.failures import response_error
 from bdk_models.proxies import proxy_for
@@ -24,23 +20,6 @@ MAX_ERROR_BYTES = 64 * 2**10
 CONNECT_SECONDS = 15
 LINGER_SECONDS = 0.25
 USAGE_SECONDS = 10
-
-
-@frozen
-class Timeouts:
-    idle: float
-    total: float
-
-    @classmethod
-    def read(cls, environ: Mapping[str, str]) -> "Timeouts":
-        return cls(_seconds(environ, "BDK_MODEL_IDLE_TIMEOUT", 600), _seconds(environ, "BDK_MODEL_TIMEOUT", 3600))
-
-
-def _seconds(environ: Mapping[str, str], variable: str, default: float) -> float:
-    with suppress(ValueError):
-        if 0 < (seconds := float(environ.get(variable, "").strip() or default)) < math.inf:
-            return seconds
-    raise InvalidError(f"{variable} must be a positive number of seconds, not {environ[variable]!r}.")
 
 
 class _Deadline:
@@ -68,12 +47,7 @@ class _Deadline:
             self._moved -= self._timeouts.idle / 100  # so that any more text moves the timer back
 
     def error(self) -> ModelError:
-        if self._due() == self._end:
-            return ModelError(f"The reply timed out: it took over {self._timeouts.total:g} s (BDK_MODEL_TIMEOUT).")
-        message = (
-            f"The reply timed out: the model wrote nothing for {self._timeouts.idle:g} s (BDK_MODEL_IDLE_TIMEOUT)."
-        )
-        return ModelError(message, retryable=True)
+        return self._timeouts.too_slow() if self._due() == self._end else self._timeouts.silent()
 
 
 class Transport:
