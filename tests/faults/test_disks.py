@@ -1,5 +1,6 @@
 """A full, read-only or damaged state folder, through the command line and HTTP."""
 
+import asyncio
 import errno
 import json
 import shutil
@@ -12,7 +13,9 @@ from pathlib import Path
 import httpx
 import pytest
 
+from bdk.errors import BdkError
 from bdk.testing import Gate, Reply, ScriptedModel, run, serve, write_project
+from bdk_client import Client
 from tests.server.support import AGENT, eventually, failure
 
 IN_OWN_NAMESPACE = ["unshare", "--map-root-user", "--mount"]
@@ -103,8 +106,13 @@ def test_a_server_names_a_damaged_log_and_never_passes_it_off_as_empty(tmp_path)
             db.execute("UPDATE chunks SET crc32 = 1")
         with serve(tmp_path, env=model.env) as server:
             assert_refused(run("session", session_id, "--url", server.url, cwd=tmp_path), "is damaged")
-            with pytest.raises(httpx.RemoteProtocolError):
-                httpx.get(f"{server.url}/v1/session/{session_id}/stream?until=idle")
+
+            async def follow():
+                async with Client(server.url) as agent:
+                    return [event async for event in agent.stream(session_id, until_idle=True)]
+
+            with pytest.raises(BdkError, match="is damaged"):
+                asyncio.run(follow())
 
 
 if __name__ == "__main__":
