@@ -74,3 +74,11 @@ def test_dev_reloads_keeps_sessions_and_survives_a_broken_edit(tmp_path, env):
         eventually(lambda: "reloadError" not in http.get("/v1/health").json())
         assert http.get(f"/v1/session/{session}/events").status_code == 200
         assert sum("is left out" in line for line in server.stderr.splitlines()) == 1
+
+
+def test_a_projects_warning_is_logged_with_its_place(tmp_path, env):
+    skill = {"bot/skills/one/SKILL.md": "---\nname: two\ndescription: A skill.\n---\nText.\n"}
+    with serve(write_project(tmp_path, AGENT | skill), env=env) as server:
+        entries = httpx.get(f"{server.url}/v1/logs").json()["entries"]
+    [entry] = [entry for entry in entries if entry["message"].startswith("bot/skills/one/SKILL.md:2: ")]
+    assert (entry["level"], "warning" in entry["message"]) == ("warning", False)

@@ -81,6 +81,7 @@ def test_run_on_a_terminal_asks_and_ctrl_c_stops_the_servers_turn(served, http, 
     run.sendintr()
     run.expect(pexpect.EOF)
     assert run.wait() == 128 + signal.SIGINT
+    assert (run.before.count("stopped"), f"bdk session {session_id}" in run.before) == (1, True)
     log = http.get(f"/v1/session/{session_id}/stream?until=idle").text
     assert ("Wrong order" in log, "refunded 8" in log, '"cancelled"' in log) == (True, False, True)
 

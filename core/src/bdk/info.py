@@ -17,9 +17,12 @@ class Diagnostic:
     """Relative to the project."""
     line: int | None = None
 
+    @property
+    def place(self) -> str:
+        return "".join(f"{part}:" for part in (self.file, self.line) if part)
+
     def __str__(self) -> str:
-        place = "".join(f"{part}:" for part in (self.file, self.line) if part)
-        return f"{place} {self.severity}: {self.message} {self.remedy}".strip()
+        return f"{self.place} {self.severity}: {self.message} {self.remedy}".strip()
 
 
 @frozen(kw_only=True)

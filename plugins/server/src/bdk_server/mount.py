@@ -39,7 +39,7 @@ def load_valid(root: Path) -> Project:
     redactor.learn_environment()
     require_valid(project)
     for warning in project.diagnostics:
-        log.warning("%s", warning)
+        log.warning("%s", f"{warning.place} {warning.message} {warning.remedy}".strip())
     return project
 
 

@@ -64,9 +64,10 @@ class SessionCommand(TargetCommand[Result]):
             await conversation.follow()
         except (asyncio.CancelledError, InterruptError):
             if not (timeout and timeout.expired()):
-                is_stopped = await self.stop(conversation)
-                fate = "is stopped" if is_stopped else "could not be stopped, and may go on"
-                self.console.note(f"The turn of {conversation.session_id} {fate}.")
+                if await self.stop(conversation):
+                    self.console.note(f"To see how far it got: {self.session_command(conversation)}")
+                else:
+                    self.console.note(f"The turn of {conversation.session_id} could not be stopped, and may go on.")
             raise
 
     async def stop(self, conversation: Conversation) -> bool:
@@ -99,6 +100,10 @@ class SessionCommand(TargetCommand[Result]):
             approvals=conversation.approvals,
             trajectory=trajectory,
         )
+
+    def session_command(self, conversation: Conversation) -> str:
+        where = ["--local"] if self.target_name == "ephemeral" else []
+        return self.command_line("session", conversation.session_id or "", *where)
 
     def command_line(self, *words: str) -> str:
         """Another command for the same agent, as one would type it. It holds no credential."""

@@ -133,15 +133,14 @@ class Run(SessionCommand[RunOutcome | Started]):
     def _describe(self, conversation: Conversation, trace: Trace, is_whole: bool) -> RunOutcome:
         outcome, receipt = self.outcome(conversation), conversation.receipt
         assert receipt
-        is_local = self.target_name == "ephemeral"
-        if is_local:
+        if self.target_name == "ephemeral":
             hint = f"Start {self.command_line('dev')}, then run: bdk playground --session {receipt.session_id}"
         else:
             hint = self.command_line("playground", "--session", receipt.session_id)
         if trace.path:
             visualize = shlex.join(["bdk", "trajectory", "--events", str(trace.path), "--text"])
         else:
-            visualize = self.command_line("session", receipt.session_id, *(["--local"] if is_local else []))
+            visualize = self.session_command(conversation)
         return RunOutcome(
             **asdict(evolve(outcome, ok=outcome.ok and is_whole), recurse=False),
             trace=trace.path,
