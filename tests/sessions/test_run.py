@@ -1,13 +1,18 @@
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from bdk.models import ToolCall
+from bdk.testing import ScriptedModel, serve, write_project
 from tests.server.support import eventually
-from tests.sessions.agent import PNG
+from tests.sessions.agent import FILES, PNG, Agent
 
 
 def answers(done):
@@ -132,3 +137,27 @@ def test_approve_shows_only_the_turn_that_waited(served):
     parked = served.bdk("run", "--message", "Hello", "--message", "Refund order 7").json
     (turn,) = served.bdk("approve", parked["sessionId"], "--json").json["trajectory"]["turns"]
     assert (turn["userText"], turn["assistantText"]) == ("Refund order 7", "Result: refunded 7")
+
+
+def test_a_file_may_be_a_pipe(local):
+    done = local.bdk("run", "--messages-file", "/dev/stdin", input='["Piped"]')
+    assert answers(done) == ["Echo: Piped"]
+
+
+def test_a_run_succeeds_though_nobody_reads_its_progress(local):
+    reader, writer = os.pipe()
+    os.close(reader)
+    env = {name: value for name, value in (os.environ | local.env).items() if value and name != "PYTHONUNBUFFERED"}
+    with os.fdopen(writer, "wb") as unread:
+        argv = [sys.executable, "-m", "bdk", "run", "--message", "Hi"]
+        done = subprocess.run(argv, cwd=local.folder, env=env, stdout=subprocess.PIPE, stderr=unread, check=False)
+    assert (done.returncode, json.loads(done.stdout)["ok"]) == (0, True)
+
+
+def test_a_call_whose_id_has_slashes_can_be_approved(tmp_path):
+    odd = ToolCall("call_1__Cv8/+a//b=/", "refund", {"order": "7"})
+    with ScriptedModel([odd, "Done."]).serve() as model, serve(write_project(tmp_path, FILES), env=model.env) as server:
+        agent = Agent(tmp_path, model.env | {"BDK_CONFIG_DIR": str(tmp_path / "config")}, server.url)
+        parked = agent.bdk("run", "--message", "Refund it").json
+        assert parked["approvals"][0]["callId"] == odd.call_id
+        assert agent.bdk("approve", parked["sessionId"], "--json").json["trajectory"]["finalText"] == "Done."

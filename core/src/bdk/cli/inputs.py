@@ -1,6 +1,7 @@
 """A command's arguments and options, read as typed values. A bad value is a usage error that names the option."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -80,9 +81,12 @@ class Inputs:
 
 def absolute(path: str | Path) -> Path:
     try:
-        return Path(path).expanduser().resolve()
+        given = Path(path).expanduser()
+        resolved = given.resolve()
     except RuntimeError as error:
         raise UsageError(f"Cannot use the path {path}: {error}") from None
+    # A pipe, such as /dev/stdin or a shell's `<(...)`, resolves to a name that cannot be opened.
+    return given.absolute() if os.path.exists(given) and not os.path.exists(resolved) else resolved  # noqa: PTH110
 
 
 def _refuse_constant(name: str) -> None:

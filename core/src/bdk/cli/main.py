@@ -25,12 +25,22 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         status = 130
     except OutputClosedError:
-        # Python would try to flush it again on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), console.stdout.fileno())
+        _discard(console.stdout.fileno())
         status = 141
+    try:
+        sys.stdout.flush()  # While a command runs, it too leads to stderr.
+        sys.stderr.flush()
+    except OSError:
+        _discard(1, 2)
     gc.freeze()
     _limit_wait_for_threads(status)
     sys.exit(status)
+
+
+def _discard(*descriptors: int) -> None:
+    """Python flushes again on its way out, and makes the status 120 if that fails."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def _limit_wait_for_threads(status: int) -> None:

@@ -115,7 +115,9 @@ class Client(Target):
         return self._parse(answer, bool, "stopped")
 
     async def answer(self, session_id: str, call_id: str, *, approved: bool, reason: str | None = None) -> None:
-        path = f"{_session_path(session_id)}/approvals/{_segment(call_id)}"
+        # The model's provider chose the id, which may hold slashes, as base64 does.
+        escaped = "%2F".join(part and _segment(part) for part in call_id.split("/"))
+        path = f"{_session_path(session_id)}/approvals/{escaped}"
         await self.request("POST", path, json={"approved": approved, "reason": reason})
 
     async def session(self, session_id: str) -> Session:

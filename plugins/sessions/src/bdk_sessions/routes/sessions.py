@@ -154,7 +154,7 @@ async def stop_turn(call: Call) -> Stopped:
     return Stopped(await call.target.stop(call.path("sessionId"), drop_waiting=body.drop_waiting))
 
 
-@table.route("POST", SESSION + "/approvals/{callId}", body=wire_schema_of(Answer), returns=Done)
+@table.route("POST", SESSION + "/approvals/{callId:path}", body=wire_schema_of(Answer), returns=Done)
 async def answer_approval(call: Call) -> Done:
     """Allow or refuse a tool call that waits for a person."""
     body = await read_body(call.request, Answer)

@@ -57,7 +57,7 @@ class RouteTable:
     ) -> Callable[[Handler], Handler]:
         """The keywords are for the OpenAPI document. `returns` is a type, or schemas by media type."""
         content = returns if isinstance(returns, Mapping) else {JSON: wire_schema_of(returns)}
-        places = {"path": dict.fromkeys(re.findall(r"{(\w+)}", path), TEXT), "query": query, "header": headers}
+        places = {"path": dict.fromkeys(re.findall(r"{(\w+)", path), TEXT), "query": query, "header": headers}
         operation: dict[str, Any] = {
             "parameters": [
                 {"name": name, "in": place, "required": place == "path", "schema": schema}
