@@ -47,6 +47,12 @@ def test_the_order_of_sources(config, monkeypatch):
     assert seen == ["stored", "service", "filed", "set", "flag"]
 
 
+def test_a_current_login_that_is_no_address_is_named(config):
+    credentials.LOGINS.store(URL, "stored", current=7)
+    with pytest.raises(BdkError, match=r"current login in .*credentials\.json"):
+        credentials.find_account({})
+
+
 def test_a_key_goes_only_to_its_own_backend(config, monkeypatch):
     credentials.store(URL, "stored")
     monkeypatch.setenv("CURSOR_API_KEY", "cursor")

@@ -108,7 +108,7 @@ def test_any_duration_is_read_or_refused(text):
 def test_durations_and_moments():
     given = ["90s", "1H30M", " 2 Days ", "1.5h", "45", 3, timedelta(minutes=1)]
     assert [read_duration(value) for value in given] == [90, 5400, 172_800, 5400, 45, 3, 60]
-    for bad in ("", "soon", "-5m", "1h30", "3 months", "3M", "1M15d", True, float("inf")):
+    for bad in ("", "soon", "-5m", "1h30", "3 months", "3M", "1M15d", True, float("inf"), float("nan"), 10**400):
         with pytest.raises(InvalidError, match="not a duration"):
             read_duration(bad)
     tokyo, paris = read_zone("Asia/Tokyo"), read_zone("Europe/Paris")

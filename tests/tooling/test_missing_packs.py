@@ -51,3 +51,7 @@ def test_the_command_that_installs_what_is_missing_is_given(bdk, packs, args, re
 def test_a_bundled_pack_brings_those_that_it_needs(bdk, pack):
     planned = bdk(AUTHOR, "plugins", "install", pack, "--dry-run", "--json").stdout
     assert sorted(re.findall(r"bdk-(\w+) @ file:", planned)) == ["github", "scm"]
+
+
+def test_a_bundled_pack_of_another_version_is_refused(bdk):
+    assert "Leave out ==9" in bdk(AUTHOR, "plugins", "install", "mcp==9", "--dry-run").stdout

@@ -69,7 +69,7 @@ def test_new_refuses(name, cause, tmp_path):
 def test_no_bundled_name_is_left_to_an_index():
     assert {f"bdk-{each.parent.name}" for each in ROOT.glob("plugins/*/pyproject.toml")} <= set(packs.BUNDLED)
     expected = "bdk-slack @ git+https://example.com/bdk@abc1234#subdirectory=plugins/slack"
-    assert packs.requirement_for("BDK_Slack>=1", FROM_GIT) == expected
+    assert packs.requirement_for("BDK_Slack>=0.1", FROM_GIT) == expected
     assert packs.requirement_for("slack", FROM_GIT) == expected
     assert packs.requirement_for("acp[routes]", FROM_GIT).startswith("bdk-acp[routes] @ git+")
     with pytest.raises(BdkError, match="on no index"):

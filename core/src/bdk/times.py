@@ -1,7 +1,7 @@
 """Durations and instants as people write them."""
 
-import math
 import re
+import sys
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from bdk.errors import InvalidError
@@ -28,7 +28,7 @@ def read_duration(value: Duration) -> float:
     """In seconds."""
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max:
         return float(value)
     # To many people and programs, 3M is three months, unless it follows hours.
     text = value.strip().lower() if isinstance(value, str) and not re.match(r"[^hH]*[\d ]M(?![a-zA-Z])", value) else ""

@@ -23,7 +23,8 @@ def chosen_url() -> str | None:
     """The environment's control plane, or else that of the last login."""
     if variable := BASE_URL.source():
         return base_url(os.environ[variable], variable)
-    return LOGINS.read().get("current")
+    current = LOGINS.read().get("current")
+    return None if current is None else base_url(str(current), f"The current login in {LOGINS.file}")
 
 
 def find_account(values: Mapping[str, Any]) -> Account | None:

@@ -60,6 +60,8 @@ def requirement_for(text: str, installation: Installation) -> str:
         raise InvalidError(f"{name} is not a pack. To get a newer bdk, run bdk update.")
     if name not in BUNDLED or named.url:
         return text
+    if not named.specifier.contains(registry.version(), prereleases=True):
+        raise InvalidError(f"{name} has bdk's own version, {registry.version()}. Leave out {named.specifier}.")
     root = installation.source
     if root is None or root.kind == "archive":
         raise NotFoundError(f"{name} is on no index, and this bdk came from wheels. Give the path of the pack's wheel.")
