@@ -115,5 +115,17 @@ def test_a_server_names_a_damaged_log_and_never_passes_it_off_as_empty(tmp_path)
                 asyncio.run(follow())
 
 
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_server_whose_state_is_deleted_accepts_nothing_that_it_would_lose(tmp_path, is_replaced):
+    write_project(tmp_path, AGENT)
+    with ScriptedModel(["Hello."]).serve() as model, serve(tmp_path, env=model.env) as server:
+        shutil.rmtree(tmp_path / ".bdk")
+        if is_replaced:
+            assert run("run", "--message", "Hi", cwd=tmp_path, env=model.env).returncode == 0
+        refused = httpx.post(f"{server.url}/v1/session", json={"message": "Keep this"})
+        assert (failure(refused), "was deleted" in refused.text) == ((503, "storage_failed"), True)
+        eventually(lambda: httpx.get(f"{server.url}/v1/health").json()["status"] == "degraded")
+
+
 if __name__ == "__main__":
     use_a_small_disk(Path(sys.argv[1]))

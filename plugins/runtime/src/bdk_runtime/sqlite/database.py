@@ -40,6 +40,8 @@ PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = ON
 class Database:
     def __init__(self, folder: Path, writer: sqlite3.Connection, reader: sqlite3.Connection, opened: ExitStack) -> None:
         self._folder = folder
+        self._file = (folder / FILE_NAME).absolute()
+        self._identity = self._file.stat()
         self._writer = writer
         self._reader = reader
         self._opened = opened
@@ -73,12 +75,21 @@ class Database:
         self._opened.close()
 
     def _apply(self, writes: Sequence[Sequence[Step]]) -> list[Exception | None]:
+        self._check_in_place()
         self._writer.execute("BEGIN IMMEDIATE")
         try:
             return [self._apply_one(steps) for steps in writes]
         except BaseException:
             self._writer.rollback()
             raise
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, and all of that would be lost when this process ends."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._file.stat(), self._identity):
+                return
+        message = f"The state in {self._folder} was deleted, moved or replaced while in use. Restart the agent."
+        raise UnavailableError(message, code="storage_failed")
 
     def _apply_one(self, steps: Sequence[Step]) -> Exception | None:
         db, failure = self._writer, None
