@@ -161,3 +161,14 @@ def test_a_call_whose_id_has_slashes_can_be_approved(tmp_path):
         parked = agent.bdk("run", "--message", "Refund it").json
         assert parked["approvals"][0]["callId"] == odd.call_id
         assert agent.bdk("approve", parked["sessionId"], "--json").json["trajectory"]["finalText"] == "Done."
+
+
+def test_deleting_a_session_that_another_command_runs(local):
+    traces = local.folder / ".bdk/traces"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(local.bdk, "run", "--message", "Hang")
+        eventually(lambda: list(traces.glob("*")))
+        [trace] = traces.iterdir()
+        deleted = local.bdk("sessions", "delete", trace.stem, "--local")
+    assert (deleted.returncode, running.result().returncode, trace.exists()) == (0, 1, False), deleted
+    assert local.bdk("sessions", "--local", "--json").json["sessions"] == []

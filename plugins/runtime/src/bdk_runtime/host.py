@@ -166,6 +166,7 @@ class AgentHost:
         await asyncio.gather(*(log.stored() for log in self.logs.all_active()), return_exceptions=True)
 
     async def aclose(self) -> None:
+        await self._relay.aclose()
         await self.drain(0)
         await self._hooks.tasks.finish(HOOK_GRACE_SECONDS)
         self._is_closed = True

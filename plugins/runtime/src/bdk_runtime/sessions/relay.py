@@ -20,6 +20,7 @@ ASKED, ANSWERED = "relay.asked", "relay.answered"
 LISTEN_SECONDS = 0.1
 POLL_SECONDS = 0.03
 KEPT_SECONDS = 600
+CLOSE_SECONDS = 2
 
 _CHANGES = {kind.__name__: kind for kind in get_args(Change)}
 
@@ -30,6 +31,7 @@ class Relay:
         self._store = logs.store
         self._intake = intake
         self._background = background
+        self._serving = Background()
         self._listener: asyncio.Task[None] | None = None
 
     async def ask(self, holder: str, request: Request, deadline: float) -> Any:
@@ -52,13 +54,19 @@ class Relay:
         if self._listener is None or self._listener.done():
             self._listener = self._background.start(self._listen())
 
+    async def aclose(self) -> None:
+        """Answer what was taken on. A command exits as soon as its turn ends, which such a request may have caused."""
+        if self._listener:
+            self._listener.cancel()
+        await self._serving.finish(CLOSE_SECONDS)
+
     async def _listen(self) -> None:
         while True:
             await asyncio.sleep(LISTEN_SECONDS)
             with suppress(errors.UnavailableError):
                 for asked in await self._store.records(ASKED, f"{self._store.process}/"):
                     if await self._take(asked):
-                        self._background.start(self._serve(asked))
+                        self._serving.start(self._serve(asked))
             if not self._logs.all_active():
                 return
 
