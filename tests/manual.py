@@ -15,6 +15,12 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL)
 
 
+def block(name, language, holding):
+    """The one block with this text in it."""
+    (found,) = [each for each in blocks(name, language) if holding in each]
+    return found
+
+
 def files(name):
     """The blocks that follow a line ending in "`path`:", or that begin with "# path"."""
     named = re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)^```", page(name), re.MULTILINE | re.DOTALL)

@@ -8,10 +8,12 @@ from bdk.testing import write_project
 from tests import manual
 from tests.core.packs import install
 
+EXAMPLES = manual.blocks("cli.md", "console") + manual.blocks("hooks.md", "console")
 
-@pytest.mark.parametrize("example", manual.blocks("cli.md", "console"), ids=lambda example: example.split()[2])
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.split()[2])
 def test_cli_examples(bdk, tmp_path, example):
-    site = write_project(tmp_path / "site", {code.split()[1]: code for code in manual.blocks("cli.md", "python")})
+    site = write_project(tmp_path / "site", manual.files("hooks.md"))
     line, expected = example.split("\n", 1)
     done = bdk(*shlex.split(line)[2:], env=install(site, "greet"))
     assert re.fullmatch(re.escape(expected).replace(r"\.\.\.", ".+"), done.stdout)

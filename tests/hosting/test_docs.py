@@ -9,7 +9,7 @@ from bdk.testing import write_project
 from bdk_hosting import plugin, settings
 from tests.core.packs import install
 from tests.hosting.plane import control_plane
-from tests.manual import blocks, page
+from tests.manual import block, blocks, page
 
 PAGES = ("hosting.md", "control-plane.md")
 TEXT = "".join(map(page, PAGES))
@@ -40,7 +40,7 @@ def test_the_examples_name_real_options():
 @pytest.mark.heavy
 def test_another_pack_adds_a_route(tmp_path):
     env = install(tmp_path / "packs", "greeting", PACK)
-    write_project(tmp_path / "packs", {"greeting_routes.py": blocks("control-plane.md", "python")[0]})
+    write_project(tmp_path / "packs", {"greeting_routes.py": block("hooks.md", "python", "ControlPlane")})
     with control_plane(tmp_path, env=env) as plane:
         assert plane.user("acme").http.get("/v1/greeting").json().endswith(" of acme.")
         assert httpx.get(f"{plane.url}/v1/greeting").status_code == 401

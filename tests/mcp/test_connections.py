@@ -268,7 +268,7 @@ async def test_a_host_connection_is_for_code_alone(tmp_path):
 
 
 def test_the_docs_connections_load(tmp_path):
-    shown = manual.files("mcp.md") | manual.files("mcp-oauth.md")
+    shown = manual.files("mcp.md")
     files = {path: code for path, code in shown.items() if path.startswith("bot/mcp-connections/")}
     loaded = load_project(project(tmp_path, files))
     assert loaded.errors == []

@@ -204,7 +204,7 @@ def open_server(values):
 
 
 async def test_a_bare_command_serves_what_a_pack_provides(tmp_path):
-    example = manual.blocks("mcp-packs.md", "python")[0]
+    example = manual.block("hooks.md", "python", "ToolServer")
     env = install(tmp_path, "sums", DEFAULT_SERVER.replace("EXAMPLE", repr(example)))
     code = without_pack("diagnostics")
     async with Client(StdioServerParameters(command=sys.executable, args=["-c", code, "mcp"], env=env)) as sums:

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from bdk.testing import run, serve, write_project
-from tests.manual import blocks
+from tests.manual import block
 from tests.packaging.workspace import ROOT, shell
 from tests.playground.agent import AUTH, PIXEL, TOKEN, printed_url
 
@@ -116,7 +116,7 @@ def test_a_flag_removes_its_pages(tmp_path, model, http, flag, gone, kept):
 
 
 def test_the_docs_example_finds_a_section(capsys):
-    exec(blocks("playground.md", "python")[0], {})
+    exec(block("hooks.md", "python", "bdk_playground"), {})
     assert capsys.readouterr().out.strip()
 
 
