@@ -7,6 +7,7 @@ name, or is a route's method and path. With no NAME all run, and an untimed comm
 """
 
 import asyncio
+import gc
 import json
 import re
 import subprocess
@@ -22,6 +23,8 @@ NOISE_MS = 5
 
 async def run(case, goals):
     small, large = Timer(), Timer()
+    gc.collect()
+    gc.freeze()  # Or a case that runs in this process would pay for scanning what earlier ones imported.
     await case.measure(small, case.small)
     await case.measure(large, case.large)
     print(f"\n{case.small:,} and {case.large:,} {case.unit}")
