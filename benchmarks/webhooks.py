@@ -29,6 +29,14 @@ def record(pr):
 """
 
 
+def with_channel(work, env):
+    """Gives the agent the channel, and returns its environment, which holds no token."""
+    (work / "agent/bot/channels").mkdir()
+    (work / "agent/bot/channels/github.py").write_text(CHANNEL)
+    env = {name: value for name, value in env.items() if not name.startswith(("GITHUB_", "GH_"))}
+    return env | {"GITHUB_WEBHOOK_SECRET": SECRET}
+
+
 def delivery(number, links=110):
     repo = {"full_name": "acme/shop"} | {
         f"link_{at}_url": f"https://api.github.com/repos/acme/shop/{at}/x" for at in range(links)
@@ -88,8 +96,6 @@ async def all_at_once(server, deliveries):
 async def main():
     goals, deliveries = Goals(), [delivery(number) for number in range(1, DELIVERIES + 1)]
     with bench() as (work, env):
-        (work / "agent/bot/channels").mkdir()
-        (work / "agent/bot/channels/github.py").write_text(CHANNEL)
         handled = work / "handled"
         handled.touch()
 
@@ -98,8 +104,7 @@ async def main():
             while len(handled.read_text().split()) < count and now() < end:
                 await asyncio.sleep(0.05)
 
-        env = {name: value for name, value in env.items() if not name.startswith(("GITHUB_", "GH_"))}
-        async with serving(Bdk(), work, env | {"GITHUB_WEBHOOK_SECRET": SECRET}) as server:
+        async with serving(Bdk(), work, with_channel(work, env)) as server:
             cpu, start = server.cpu_ms(), now()
             times, accepted = await burst(server, deliveries)
             acknowledged = now() - start
