@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import venv
 
 import httpx
@@ -140,3 +142,15 @@ def test_a_worker_that_cannot_load_stops_the_start(tmp_path, env):
     assert (done.returncode, done.stdout) == (1, "")
     assert "missing_module" in done.stderr
     assert "The agent bad did not start" in done.stderr
+
+
+def test_a_worker_that_is_slow_to_load_is_named(tmp_path, env):
+    write_project(tmp_path / "plain", AGENT)
+    write_project(tmp_path / "stuck", {**AGENT, ".env": "A=1", "bot/agent.py": "import time\ntime.sleep(60)"})
+    impatient = "from bdk_server.workers import supervisor; supervisor.SLOW_SECONDS = 0.1; import bdk.__main__"
+    command = [sys.executable, "-c", impatient, "serve", "--dir", tmp_path, "--mode", "multi", "--port", "0"]
+    with subprocess.Popen(command, env=os.environ | env, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("stuck is still loading" in line for line in server.stderr)
+        finally:
+            server.terminate()

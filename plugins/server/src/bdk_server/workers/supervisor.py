@@ -32,6 +32,7 @@ log = logging.getLogger("bdk.server")
 
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 30
+SLOW_SECONDS = 30
 EXIT_SECONDS = 8
 """What a worker gets, beyond the grace period, to store its state before it is killed."""
 
@@ -108,7 +109,10 @@ class Worker:
         # The request waits in the socket's queue until the worker accepts it.
         answer, exit_ = asyncio.create_task(self._status()), asyncio.create_task(self._process.wait())
         try:
-            await asyncio.wait([answer, exit_], return_when=asyncio.FIRST_COMPLETED)
+            while not (answer.done() or exit_.done()):
+                done, _ = await asyncio.wait([answer, exit_], timeout=SLOW_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                if not done:
+                    log.warning("The agent %s is still loading. Its code may block on import.", self.listed.slug)
             if not answer.done() or answer.exception():
                 await self._end_process(EXIT_SECONDS)
                 message = f"The agent {self.listed.slug} did not start (status {self._process.returncode})."
