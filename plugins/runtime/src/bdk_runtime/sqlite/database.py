@@ -88,8 +88,7 @@ class Database:
         with suppress(FileNotFoundError):
             if os.path.samestat(self._file.stat(), self._identity):
                 return
-        message = f"The state in {self._folder} was deleted, moved or replaced while in use. Restart the agent."
-        raise UnavailableError(message, code="storage_failed")
+        raise gone(self._folder)
 
     def _apply_one(self, steps: Sequence[Step]) -> Exception | None:
         db, failure = self._writer, None
@@ -118,6 +117,11 @@ def unstorable(error: Exception) -> InvalidError:
 def damaged(folder: Path, cause: object) -> BdkError:
     remedy = "Restore it from a backup, or move it away to start afresh."
     return BdkError(f"The state in {folder} is damaged ({cause}). {remedy}", code="damaged_state")
+
+
+def gone(folder: Path) -> UnavailableError:
+    message = f"The state in {folder} was deleted, moved or replaced while in use. Restart the agent."
+    return UnavailableError(message, code="storage_failed")
 
 
 def explain(folder: Path, error: Exception) -> BdkError:

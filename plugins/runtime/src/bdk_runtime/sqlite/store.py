@@ -17,7 +17,7 @@ from bdk.sessions import Session
 from bdk.store import Change, DeleteSession, Enqueue, QueueItem, QueueStats, Record, Store, StoredSession
 from bdk_runtime.group_commit import Arrivals, GroupCommit
 from bdk_runtime.sqlite.changes import LIVE, Step, prepare, scope_word
-from bdk_runtime.sqlite.database import UNSTORABLE, Database, damaged, explain, unstorable
+from bdk_runtime.sqlite.database import UNSTORABLE, Database, damaged, explain, gone, unstorable
 from bdk_runtime.sqlite.locks import Locks
 
 T = TypeVar("T")
@@ -197,6 +197,8 @@ class SqliteStore:
     def _locking(self, action: Callable[..., T], *args: str) -> T:
         try:
             return action(*args)
+        except FileNotFoundError as error:
+            raise gone(self._folder) from error
         except OSError as error:
             raise explain(self._folder, error) from error
 
