@@ -14,7 +14,9 @@ async def test_a_program_s_status_and_output_are_captured():
 
 async def test_cancelling_does_not_wait_for_what_the_program_left_behind(tmp_path):
     file = tmp_path / "pid"
-    running = asyncio.create_task(capture(["sh", "-c", "sleep 60 & echo $! > new; mv new pid; wait"], cwd=tmp_path))
+    # The output fills the pipe, so the file appears only once `capture` is reading.
+    script = "head -c 1000000 /dev/zero; sleep 60 & echo $! > new; mv new pid; wait"
+    running = asyncio.create_task(capture(["sh", "-c", script], cwd=tmp_path))
     while not file.exists():
         await asyncio.sleep(0.01)
     running.cancel()
