@@ -124,7 +124,7 @@ async def with_a_bridge(timer, count):
             for label in ("GET /v1/bridges", "POST /v1/bridges/b/token", "GET /v1/bridges/b/agent/v1/info"):
                 await timer.route(http, label)
             echo = {"input": {"city": "x" * count * 10**6}}
-            await timer.route(http, "POST /v1/bridges/b/ports/{}/v1/tools/get_weather", port, json=echo, runs=2)
+            await timer.route(http, "POST /v1/bridges/b/ports/{}/v1/tools/get_weather", port, json=echo)
             timer.command("bridges", env=env, remote=True)
             timer.command("run --bridge b", "--message", "look", "--no-events", env=env, cwd=work, runs=1)
 
