@@ -2,12 +2,14 @@
 
 import asyncio
 from contextlib import closing, contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from bdk.errors import BdkError
 from bdk.sessions import SessionPage
+from bdk.target import Target
 from bdk_hosting.plane.cancelling import busy_sessions
 from bdk_hosting.plane.config import Config
 from bdk_hosting.plane.database import Database
@@ -116,10 +118,11 @@ def test_a_session_that_changes_during_the_listing_is_found():
     sessions = [SimpleNamespace(session_id=f"s{n}", status="waiting", updated_at=f"2020-{n:04}") for n in range(1200)]
     sessions[0].status = "queued"
 
-    async def page(limit, cursor):
+    async def page(limit, cursor, search):
         found = [each for each in sessions if each.updated_at < (cursor or "~")]
         found.sort(key=lambda each: each.updated_at, reverse=True)
         sessions[0].status, sessions[0].updated_at = "running", "9999"
         return SessionPage(found[:limit], found[limit - 1].updated_at if found[limit:] else None)
 
-    assert asyncio.run(busy_sessions(SimpleNamespace(sessions=page))) == ["s0"]
+    agent = SimpleNamespace(each_session=partial(Target.each_session, SimpleNamespace(sessions=page)))
+    assert asyncio.run(busy_sessions(agent)) == ["s0"]

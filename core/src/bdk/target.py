@@ -109,13 +109,15 @@ class Target(ABC):
         """Most recently updated first, without subagents' sessions. `search` is part of a title or an id."""
 
     async def each_session(
-        self, *, page_size: int = MAX_PAGE, search: str | None = None
+        self, *, page_size: int = MAX_PAGE, search: str | None = None, updated_since: str = ""
     ) -> AsyncGenerator[Session, None]:
-        """All of `sessions`, fetched as they are needed."""
+        """All of `sessions`, fetched as they are needed. `updated_since` is a timestamp, or the start of one."""
         cursor = None
         while True:
             page = await self.sessions(limit=min(page_size, MAX_PAGE), cursor=cursor, search=search)
             for session in page.sessions:
+                if session.updated_at < updated_since:
+                    return
                 yield session
             if not (cursor := page.next_cursor):
                 return

@@ -1,7 +1,5 @@
 """Spending over time. A turn counts in the period in which it ended."""
 
-import asyncio
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -10,7 +8,6 @@ from attrs import define
 
 from bdk.errors import NotFoundError
 from bdk.events import TURN_ENDS
-from bdk.sessions import Session
 from bdk.target import Target
 from bdk.trajectory import spending
 from bdk.usage import Cost, Usage
@@ -39,7 +36,7 @@ async def cost_series(target: Target, unit: Literal["hour", "day"], count: int) 
     now = datetime.now(UTC)
     starts = [(now - length * back).isoformat()[:width] for back in reversed(range(count))]
     periods = {start: Period(start) for start in starts}
-    async for session in _updated_since(target, starts[0]):
+    async for session in target.each_session(page_size=500, updated_since=starts[0]):
         if session.root_id:  # A subagent's spending is in its caller's turn.
             continue
         only = periods.get(session.created_at[:width])
@@ -55,16 +52,3 @@ async def cost_series(target: Target, unit: Literal["hour", "day"], count: int) 
                     if event.type in TURN_ENDS and (period := periods.get(event.at[:width])):
                         period.add(1, *spending(event))
     return list(periods.values())
-
-
-async def _updated_since(target: Target, start: str) -> AsyncIterator[Session]:
-    cursor = None
-    while True:
-        page = await target.sessions(limit=500, cursor=cursor)
-        for session in page.sessions:
-            if session.updated_at < start:
-                return
-            yield session
-        await asyncio.sleep(0)  # Many sessions must not hold up other callers.
-        if not (cursor := page.next_cursor):
-            return

@@ -41,12 +41,8 @@ async def busy_sessions(agent: Client) -> list[str]:
 
 
 async def _busy_since(agent: Client, moment: str) -> list[str]:
-    found, cursor = [], None
-    while True:
-        page = await agent.sessions(limit=500, cursor=cursor)
-        found += [each.session_id for each in page.sessions if each.status in ("queued", "running", "parked")]
-        if not (cursor := page.next_cursor) or page.sessions[-1].updated_at < moment:
-            return found
+    sessions = agent.each_session(page_size=500, updated_since=moment)
+    return [each.session_id async for each in sessions if each.status in ("queued", "running", "parked")]
 
 
 @asynccontextmanager
