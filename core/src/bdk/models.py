@@ -114,6 +114,11 @@ class ModelError(BdkError):
         self.retry_after = retry_after
         self.partial = partial
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the request was turned down unanswered, for another reason than its length."""
+        return not (self.retryable or self.partial or isinstance(self, ContextOverflowError))
+
 
 class ContextOverflowError(ModelError):
     """The history is longer than the model can take."""

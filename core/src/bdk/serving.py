@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from attrs import Factory, frozen
 
+from bdk.errors import ForbiddenError
 from bdk.host import Host
 from bdk.plugin import RouterSpec
 from bdk.registry import installed
@@ -129,3 +130,8 @@ class Mount(Protocol):
 
     def caller(self, scope: Mapping[str, Any]) -> Caller:
         """Who made the request with this ASGI scope. Raises `UnauthenticatedError` or `ForbiddenError`."""
+
+
+def require_operator(caller: Caller, action: str = "use this route") -> None:
+    if not caller.is_operator:
+        raise ForbiddenError(f"Only the operator may {action}. Use the server's bearer token.")

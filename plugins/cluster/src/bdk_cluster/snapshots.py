@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from bdk.errors import BdkError, ConflictError, InvalidError, NotFoundError, UnavailableError
+from bdk.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from bdk.text import shorten
 from bdk_runtime.migrations import migrate_sqlite
-from bdk_runtime.sqlite.database import FILE_NAME, explain
+from bdk_runtime.sqlite.database import FILE_NAME, damaged, explain
 from bdk_runtime.sqlite.schema import MIGRATIONS
 
 _OF_THE_MOMENT = {FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm", "lease.lock", "processes"}
@@ -33,7 +33,7 @@ def _copy_database(folder: Path, target: Path) -> None:
         live.backup(copy)
         # Pages are copied as they are, so damage would otherwise come to light only at a restore.
         if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise BdkError(f"The state in {folder} is damaged ({shorten(verdict)}).", code="damaged_state")
+            raise damaged(folder, shorten(verdict))
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def _refused(request: ModelRequest, error: ModelError) -> Refused | None:
     if isinstance(error, ContextOverflowError):
         return "length"
     has_images = any(isinstance(message, ToolResult) and message.images for message in request.messages)
-    return "images" if has_images and not (error.retryable or error.partial) else None
+    return "images" if has_images and error.is_refusal else None
 
 
 class Recording:

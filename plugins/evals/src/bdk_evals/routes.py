@@ -6,9 +6,9 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import JSONResponse
 
-from bdk.errors import ForbiddenError, InvalidError, TooLargeError
+from bdk.errors import InvalidError, TooLargeError
 from bdk.schema import wire_schema_of
-from bdk.serving import Mount
+from bdk.serving import Mount, require_operator
 from bdk.wire import from_json, to_json
 from bdk_evals.batches import Batches
 from bdk_evals.results import Selection
@@ -33,8 +33,7 @@ async def _read_selection(request: Request) -> Selection:
 
 def router(mount: Mount) -> APIRouter:
     async def operator_only(request: Request) -> None:
-        if not mount.caller(request.scope).is_operator:
-            raise ForbiddenError("Only the operator may use evals. Use the server's bearer token.")
+        require_operator(mount.caller(request.scope), "use evals")
 
     def batches() -> Batches:
         return cast("Batches", mount.services["evals"])

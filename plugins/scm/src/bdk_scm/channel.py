@@ -19,6 +19,7 @@ from bdk.sessions import Session
 from bdk.settings import Setting
 from bdk.tools import Tool
 from bdk_scm import posting, tools
+from bdk_scm.answers import MISREAD
 from bdk_scm.binding import Subject
 from bdk_scm.events import Event, OtherEvent, PullRequestEvent, Topic
 from bdk_scm.forge import Forge
@@ -221,7 +222,7 @@ class ForgeChannel(WebhookChannel):
             for each in events:
                 _require_text(each)
                 _require_text(each.sender)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
+        except (*MISREAD, ValueError) as error:
             log.warning("The channel %s does not understand a %r delivery: %s", self.name, name, describe(error))
             return [OtherEvent(name=name, repo="", sender=User(""), raw=payload)]
         return events

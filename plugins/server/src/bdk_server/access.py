@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 
 from bdk.errors import ForbiddenError, UnauthenticatedError
 from bdk.redaction import redactor
-from bdk.serving import Mount, ServerSettings
+from bdk.serving import Mount, ServerSettings, require_operator
 from bdk.sessions import ANONYMOUS_PRINCIPAL, OPERATOR, Caller
 from bdk_server.web.peers import has_foreign_origin, why_not_loopback
 
@@ -94,8 +94,7 @@ def operator_only(mount: Mount) -> Callable[[HTTPConnection], Awaitable[None]]:
     """A FastAPI dependency."""
 
     async def check(request: HTTPConnection) -> None:
-        if not mount.caller(request.scope).is_operator:
-            raise ForbiddenError("Only the operator may use this route. Use the server's bearer token.")
+        require_operator(mount.caller(request.scope))
 
     return check
 

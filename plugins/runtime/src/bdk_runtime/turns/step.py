@@ -12,7 +12,7 @@ import msgspec
 from bdk.backoff import pause_after
 from bdk.clock import new_id
 from bdk.errors import describe
-from bdk.models import AssistantMessage, ContextOverflowError, ModelError, ModelRequest, ToolCall
+from bdk.models import AssistantMessage, ModelError, ModelRequest, ToolCall
 from bdk.schema import is_nested_beyond
 from bdk.text import encodable
 from bdk_runtime.context import MAX_NESTING
@@ -73,8 +73,7 @@ async def _attempt(turn: Turn, request: ModelRequest) -> None:
     except ModelError as error:
         turn.meter.add_unfinished(error.partial)
         # Providers have no common word for this refusal. An engine's step may have acted, and is never repeated.
-        is_refusal = not (error.retryable or error.partial or isinstance(error, ContextOverflowError))
-        if is_refusal and turn.log.state.history.images and not turn.state.hides_images and turn.compacts:
+        if error.is_refusal and turn.log.state.history.images and not turn.state.hides_images and turn.compacts:
             turn.append("step.abandoned", {"reason": describe(error), "imagesRefused": True})
             raise _ImagesRefusedError from None
         turn.abandon_step(describe(error))
