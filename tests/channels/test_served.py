@@ -2,10 +2,9 @@
 
 import hmac
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
 import httpx
@@ -14,6 +13,7 @@ import pytest
 from bdk.models import ToolResult
 from bdk.testing import ScriptedModel, call, serve, write_project
 from tests.channels.support import echo, examples, last_said, wait_for
+from tests.loopback import Loopback
 
 OPERATOR = {"Authorization": "Bearer operator-token-for-tests"}
 TICKETS = {"Authorization": "Bearer new"}
@@ -88,8 +88,7 @@ def site(tmp_path_factory):
             self.end_headers()
 
     folder = write_project(tmp_path_factory.mktemp("served"), FILES)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Tickets) as tickets, ScriptedModel(respond).serve() as model:
-        threading.Thread(target=tickets.serve_forever, args=[0.02], daemon=True).start()
+    with Loopback(Tickets) as tickets, ScriptedModel(respond).serve() as model:
         env = model.env | {
             "TICKETS_TOKEN": "old\nnew\n",
             "TICKETS_URL": f"http://127.0.0.1:{tickets.server_port}/",
@@ -103,7 +102,6 @@ def site(tmp_path_factory):
             httpx.Client(base_url=server.url, timeout=60) as client,
         ):
             yield SimpleNamespace(client=client, replies=replies, posts=folder / "forum.jsonl")
-        tickets.shutdown()
 
 
 def comment(site, ticket, text, headers=TICKETS):

@@ -1,8 +1,6 @@
 """Each setting that names a service, pointed at one that refuses a request by quoting it. No secret may show."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -10,6 +8,7 @@ from bdk import registry
 from bdk.plugin import Setting
 from bdk.testing import run, write_project
 from tests.faults.planting import MARK, assert_clean, planted
+from tests.loopback import Handler, Loopback
 
 DECLARED = registry.installed().declared(Setting).claims
 ADDRESSES = sorted(name for name in DECLARED if name.endswith("_URL"))
@@ -25,33 +24,24 @@ USERS = {f"{prefix.upper()}_BASE_URL": "run --message Hi" for prefix in MODELS} 
 }
 
 
-class Echo(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+class Echo(Handler):
+    def do_POST(self):  # noqa: N802
+        self.body()
         quoted = " ".join(value.split()[-1] for value in self.headers.values() if MARK in value)
         self.server.quoted.append(quoted)
         fault = {"message": f"Refused {quoted}."}
         error = fault if "/chat/" in self.path or "/messages" in self.path else fault["message"]
         body = json.dumps({"ok": False, "error": error, "errors": [fault], **fault}).encode()
-        self.send_response(400)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        self.answer(400, body, [("Content-Type", "application/json")])
 
     do_GET = do_POST  # noqa: N815
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def echo():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
+    with Loopback(Echo) as server:
         server.quoted = []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
 
 
 def attempt(line, folder, echo, setting="OPENAI_BASE_URL", login="", **changes):

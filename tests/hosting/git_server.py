@@ -4,10 +4,10 @@ import base64
 import os
 import ssl
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import trustme
+
+from tests.loopback import Handler, Loopback
 
 TOKEN = "the-git-token"
 
@@ -15,33 +15,6 @@ TOKEN = "the-git-token"
 def git(folder, *args):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
     return subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-class Loopback(ThreadingHTTPServer):
-    def __init__(self, handler, context=None):
-        super().__init__(("127.0.0.1", 0), handler)
-        if context:
-            self.socket = context.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def body(self):
-        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-
-    def answer(self, status, body=b"", headers=()):
-        self.send_response(status)
-        for name, value in (*headers, ("Content-Length", len(body))):
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
 
 
 class GitServer(Loopback):
@@ -69,7 +42,7 @@ class GitServer(Loopback):
 
 
 class _Git(Handler):
-    def do_GET(self):
+    def do_GET(self):  # noqa: N802
         body, login = self.body(), base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         if self.path.startswith("/private/") and self.headers.get("Authorization") != f"Basic {login}":
             return self.answer(401, headers=[("WWW-Authenticate", 'Basic realm="git"')])

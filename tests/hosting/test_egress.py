@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from bdk_hosting.running.egress import Egress
 from bdk_hosting.running.policy import Policy
-from tests.hosting.git_server import Handler, Loopback
+from tests.loopback import Handler, Loopback
 
 LOOPBACK = (ip_network("127.0.0.0/8"),)
 LABELS = st.text("abc-", min_size=1, max_size=4)

@@ -9,9 +9,10 @@ import httpx
 import pytest
 
 from bdk.testing import Gate, Reply, ScriptedModel, run, write_project
-from tests.hosting.git_server import TOKEN, Handler, Loopback
+from tests.hosting.git_server import TOKEN
 from tests.hosting.hooks import LISTENER, announce, release_hook, seen
 from tests.hosting.plane import control_plane, until
+from tests.loopback import Handler, Loopback
 from tests.mcp.support import listening
 from tests.mcp.test_oauth import Protected
 from tests.scm.standin import TOKEN as FORGE_TOKEN

@@ -23,8 +23,8 @@ from bdk.testing import run
 from bdk_hosting import credentials
 from bdk_hosting.plane.database import Database
 from bdk_hosting.plane.vault import Vault
-from tests.hosting.git_server import Handler, Loopback
 from tests.hosting.plane import printed, start
+from tests.loopback import Handler, Loopback
 
 URL = "https://plane.example"
 

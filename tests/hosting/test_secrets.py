@@ -11,9 +11,10 @@ from bdk.testing import write_project
 from bdk_hosting.plane.identities import new_token
 from bdk_hosting.plane.journal import Journal
 from bdk_hosting.running.instance import Instance
-from tests.hosting.git_server import TOKEN, Loopback
+from tests.hosting.git_server import TOKEN
 from tests.hosting.plane import control_plane
 from tests.hosting.test_isolation import Index
+from tests.loopback import Loopback
 
 MARK = "PLANTED"
 LONG = f"{MARK}-" * 400

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -16,6 +16,7 @@ from bdk.errors import BdkError
 from bdk_local.download import model_folder
 from bdk_local.model import open_model
 from tests.local.tiny import tiny_model, write_tiny_model
+from tests.loopback import Loopback
 
 REPOS = {
     "acme/tiny": tiny_model() | {"pytorch_model.bin": b"x", "onnx/model.safetensors": b"x"},
@@ -57,12 +58,10 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+    with Loopback(Hub) as server:
         server.requests = []
         server.stalled = threading.Event()
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

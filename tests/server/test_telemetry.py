@@ -1,5 +1,4 @@
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import pytest
@@ -8,6 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from bdk.testing import call, serve, write_project
 from bdk_server.telemetry import exporter_for
+from tests.loopback import Loopback
 from tests.server.support import AGENT, turn
 
 TOOL = "from bdk import tool\n\n@tool\ndef divide(n: int) -> float:\n    'One over n.'\n    return 1 / n\n"
@@ -25,10 +25,8 @@ def collector():
             self.send_header("content-length", "0")
             self.end_headers()
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with Loopback(Handler) as server:
         yield f"http://127.0.0.1:{server.server_port}", received
-        server.shutdown()
 
 
 def attributes(item):
