@@ -86,11 +86,17 @@ def _read(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
+def _unwind(*_: object) -> None:
+    """Lets the hub's client delete a half-fetched file, which it would never use again."""
+    # The parent sends one, and so does `Parent` when its input ends. The second must not cut that short.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    sys.exit()
+
+
 def load(source: str, parent: Parent) -> LoadedModel:
     from bdk_local.download import model_folder
 
-    # Unwinding lets the hub's client delete a half-fetched file, which it would never use again.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _unwind)
     folder = model_folder(source, lambda status, percent: parent.tell(status=status, percent=percent))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     parent.tell(status=f"Loading {source}...", percent=None)
